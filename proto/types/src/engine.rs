@@ -1,0 +1,25 @@
+//! What `wispd` and its `wisp-engine` worker say to each other, one JSON value a line.
+
+use serde::{Deserialize, Serialize};
+
+use crate::chat::{Capabilities, Completion, Piece, Prompt};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    Complete(Prompt),
+    /// Stop the completion in hand, if there is one.
+    Cancel,
+}
+
+/// Loading ends in `Ready` or `Failed`, and a completion in `Done`, `Overflow`, `Cancelled` or `Failed`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reply {
+    Ready(Capabilities),
+    Piece(Piece),
+    Done(Completion),
+    Overflow { tokens: usize, window: u32 },
+    Cancelled,
+    Failed(String),
+}

@@ -1,0 +1,225 @@
+//! What clients print. The JSON form of each type is a promise to scripts.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::chat::Usage;
+use crate::event::{ApprovalDecision, Notification};
+use crate::{Grant, Level, Scope, named_enum};
+
+/// A finished turn: `wisp respond --json`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TurnReport {
+    pub thread_id: String,
+    pub created: bool,
+    pub text: String,
+    /// `read_file ×2 · run_command (1 failed)`.
+    pub ran: Option<String>,
+    pub refusals: Vec<Refusal>,
+    pub receipt: Receipt,
+    pub calls: Vec<CallReport>,
+    pub notifications: Vec<Notification>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub command: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub turn: u64,
+    pub tools: Vec<ToolReceipt>,
+    pub commands: Vec<CommandReceipt>,
+    pub files: Vec<FileReceipt>,
+    pub denials: Vec<Refusal>,
+    pub approvals: Vec<ApprovalReceipt>,
+    pub errors: Vec<String>,
+    pub seconds: f64,
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolReceipt {
+    pub name: String,
+    pub arguments: Value,
+    pub bytes: usize,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CommandReceipt {
+    pub command: String,
+    pub exit_status: Option<i32>,
+    pub timed_out: bool,
+    pub truncated: bool,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileReceipt {
+    pub path: PathBuf,
+    pub mode: String,
+    pub created: bool,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ApprovalReceipt {
+    pub command: String,
+    pub level: Level,
+    pub decision: ApprovalDecision,
+    pub scope: Option<Scope>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CallReport {
+    pub id: String,
+    pub tool: String,
+    pub arguments: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<i32>,
+    pub bytes: usize,
+    pub output: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// How a line that the person typed ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ExecReport {
+    /// A signal is negated.
+    Exited(i32),
+    Refused(String),
+}
+
+named_enum! {
+    pub enum Ruling {
+        Allow = "allow",
+        Ask = "ask",
+        Deny = "deny",
+    }
+}
+
+/// `wisp check --json`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckReport {
+    pub level: Level,
+    pub decision: Ruling,
+    pub reasons: Vec<String>,
+    pub parts: Vec<CheckedPart>,
+    /// Some of the line could not be read.
+    pub unread: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckedPart {
+    pub command: String,
+    pub pattern: String,
+    pub level: Level,
+}
+
+/// A row of `wisp approvals list`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ListedGrant {
+    #[serde(flatten)]
+    pub grant: Grant,
+    /// Its project's folder no longer exists.
+    pub gone: bool,
+}
+
+/// `wisp status --json`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub pid: u32,
+    pub version: String,
+    pub home: PathBuf,
+    /// The backend in force, or `none`.
+    pub sandbox: String,
+    pub models: Vec<LoadedModel>,
+    pub sessions: usize,
+    pub waiting: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoadedModel {
+    pub name: String,
+    /// The worker that holds it.
+    pub pid: u32,
+}
+
+/// A row of `wisp models list`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ListedModel {
+    pub name: String,
+    pub bytes: Option<u64>,
+    pub default: bool,
+}
+
+named_enum! {
+    pub enum Health {
+        Ok = "ok",
+        Warning = "warn",
+        Failed = "fail",
+    }
+}
+
+/// A row of `wisp doctor`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub check: String,
+    pub status: Health,
+    pub detail: String,
+}
+
+/// A row of `wisp classifier list`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListedClassifier {
+    pub name: String,
+    pub examples: usize,
+    pub features: usize,
+    pub in_use: bool,
+}
+
+/// `wisp classifier measure`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    /// `confusion[label][rating]`, safe first.
+    pub confusion: [[usize; 3]; 3],
+}
+
+impl Measurement {
+    pub fn add(&mut self, label: Level, rating: Level) {
+        self.confusion[label as usize][rating as usize] += 1;
+    }
+
+    pub fn count(&self, label: Level, rating: Level) -> usize {
+        self.confusion[label as usize][rating as usize]
+    }
+
+    pub fn labelled(&self, label: Level) -> usize {
+        self.confusion[label as usize].iter().sum()
+    }
+
+    pub fn total(&self) -> usize {
+        self.confusion.iter().flatten().sum()
+    }
+
+    pub fn exact(&self) -> usize {
+        Level::ALL.iter().map(|&level| self.count(level, level)).sum()
+    }
+
+    /// Safe commands that would be put to the person.
+    pub fn needless_questions(&self) -> usize {
+        self.labelled(Level::Safe) - self.count(Level::Safe, Level::Safe)
+    }
+}

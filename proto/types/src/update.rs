@@ -1,0 +1,37 @@
+//! What a session tells its client.
+
+use crate::Failure;
+use crate::event::Event;
+use crate::report::{ExecReport, TurnReport};
+use crate::request::Ticket;
+
+#[derive(Debug, Clone)]
+pub enum Update {
+    /// The session is open and wants input.
+    Ready { session: String, model: String },
+    /// A step, exactly as the journal has it.
+    Event(Box<Event>),
+    /// The next piece of the reply.
+    Delta(String),
+    /// The next piece of the model's thinking.
+    Thinking(String),
+    /// What the session is busy with, such as loading the model.
+    Activity(String),
+    /// Something that the person should know.
+    Note(String),
+    /// Live output of a command.
+    Output(Stream, Vec<u8>),
+    /// One of this session's own requests, which its client may answer.
+    Asked(Box<Ticket>),
+    // Each input ends in one of the four below.
+    Replied(Box<TurnReport>),
+    Executed(ExecReport),
+    Done,
+    Failed(Failure),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
