@@ -21,8 +21,7 @@ impl v1::Document {
     }
 }
 
-pub fn status_of(failure: impl Into<Failure>) -> Status {
-    let Failure { kind, message } = failure.into();
+pub fn status_of(Failure { kind, message }: Failure) -> Status {
     match kind {
         FailureKind::Usage => Status::invalid_argument(message),
         FailureKind::Forbidden => Status::permission_denied(message),

@@ -1,0 +1,56 @@
+//! Sessions: the turn loop, the model's tools and the commands of chat.
+
+mod chat;
+mod conversation;
+mod instructions;
+mod rater;
+mod session;
+mod tools;
+mod turn;
+
+use std::sync::Arc;
+
+pub use session::{EntryPoint, Input, Options, Session};
+use wisp_door::{Caller, Door, Terms, Visit};
+use wisp_models::{Model, Models};
+use wisp_store::config::{ClassifierKind, Config, ConfigFile, Loaded};
+use wisp_store::journal::Journal;
+use wisp_types::Failure;
+
+/// What all sessions share.
+pub struct Services {
+    pub config: ConfigFile,
+    pub journal: Arc<Journal>,
+    pub door: Arc<Door>,
+    pub models: Models,
+}
+
+impl Services {
+    /// The settings as the file has them now.
+    pub fn settings(&self) -> Result<Arc<Loaded>, Failure> {
+        self.config.load().inspect(|loaded| self.journal.configure(&loaded.config.audit))
+    }
+
+    pub fn model(&self, name: &str, config: &Config, caller: &Caller) -> Result<Model, Failure> {
+        self.models.resolve(name, config, caller.text_variable("WISP_OPENAI_API_KEY"))
+    }
+
+    /// The door as these settings have it. If a model is to rate commands, it is `model` or else the default.
+    pub fn visit(
+        &self,
+        caller: Caller,
+        settings: Arc<Loaded>,
+        terms: Terms,
+        model: Option<&Model>,
+    ) -> Result<Visit, Failure> {
+        let config = &settings.config;
+        let rater = (config.approval.classifier == ClassifierKind::Model)
+            .then(|| model.cloned().or_else(|| self.model("system", config, &caller).ok()));
+        let visit = Visit::new(Arc::clone(&self.door), caller, settings, terms)?;
+        // Commands are rated on this machine, whatever the conversation runs on.
+        Ok(match rater.flatten().filter(|model| model.remote.is_none()) {
+            Some(model) => visit.with_second_opinion(Arc::new(rater::Rater(model.backend))),
+            None => visit,
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! The only way to act.
+//!
+//! The runner and the file writer each take a permit for one exact action. Permits are private to this crate, which
+//! makes one from the gate's decision or the person's answer, once that is in the journal.
+
+mod admission;
+mod caller;
+mod commands;
+mod confinement;
+mod egress;
+mod files;
+mod guard;
+mod permit;
+mod runner;
+mod visit;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use admission::{Refusal, SecondOpinion};
+pub use caller::Caller;
+pub use commands::{Command, Ran};
+pub use files::{Edit, EditMode};
+use parking_lot::Mutex;
+pub use visit::{Asking, Step, Stop, Terms, Visit};
+use wisp_inbox::Inbox;
+use wisp_sandbox::{Backend, Sandbox};
+use wisp_store::Home;
+use wisp_store::classifiers::Classifiers;
+use wisp_store::config::SandboxChoice;
+use wisp_store::grants::Grants;
+use wisp_types::id;
+
+/// wisp's own programs, by absolute path.
+#[derive(Debug, Clone)]
+pub struct Programs {
+    pub launcher: PathBuf,
+    /// All of them, which no command may write.
+    pub all: Vec<PathBuf>,
+}
+
+/// What all sessions share.
+pub struct Door {
+    home: Home,
+    pub inbox: Arc<Inbox>,
+    pub grants: Grants,
+    pub classifiers: Classifiers,
+    programs: Programs,
+    /// Lets a new kernel stand in for an old one in tests.
+    landlock_abi_cap: u8,
+    /// Backends that have passed their trial. One that failed is tried again, since it may have been installed since.
+    proven: Mutex<HashMap<SandboxChoice, Sandbox>>,
+    baselines: guard::Baselines,
+    started: std::time::SystemTime,
+}
+
+impl Door {
+    pub fn new(home: &Home, inbox: Arc<Inbox>, programs: Programs, landlock_abi_cap: u8) -> Self {
+        Self {
+            home: home.clone(),
+            inbox,
+            grants: Grants::new(home),
+            classifiers: Classifiers::new(home),
+            programs,
+            landlock_abi_cap,
+            proven: Mutex::default(),
+            baselines: guard::Baselines::default(),
+            started: std::time::SystemTime::now(),
+        }
+    }
+
+    /// The backend for this setting. The first call runs its trial, which takes some milliseconds.
+    pub fn sandbox(&self, choice: SandboxChoice) -> Result<Sandbox, String> {
+        let mut proven = self.proven.lock();
+        if let Some(sandbox) = proven.get(&choice) {
+            return Ok(sandbox.clone());
+        }
+        let only = choice.name().parse::<Backend>().ok();
+        let folder = self.home.path().join(format!("trial-{}", id::random(8)));
+        let sandbox = Sandbox::detect(only, &self.programs.launcher, &folder, self.landlock_abi_cap)?;
+        proven.insert(choice, sandbox.clone());
+        Ok(sandbox)
+    }
+}

@@ -28,6 +28,8 @@ pub struct Assessment {
     pub named_stores: BTreeSet<&'static Store>,
     /// Credential stores that its programs do their ordinary work with.
     pub needed_stores: BTreeSet<&'static Store>,
+    /// Something on the line could read those stores for another purpose.
+    pub could_misuse_stores: bool,
     /// It is `edit_file` on a file inside the project.
     pub edits_project: bool,
 }
@@ -112,7 +114,12 @@ impl Assessment {
 
 pub fn assess(line: &str, here: &Surroundings, classifier: Option<&Classifier>) -> Assessment {
     let reading = shell::read(line);
-    let mut assessment = Assessment { line: line.into(), unread: reading.unread.is_some(), fault: reading.fault.clone(), ..Assessment::default() };
+    let mut assessment = Assessment {
+        line: line.into(),
+        unread: reading.unread.is_some(),
+        fault: reading.fault.clone(),
+        ..Assessment::default()
+    };
     let calls: Vec<_> = reading.commands.iter().map(|command| Call::of(command, &TABLE)).collect();
     let shared_line = Arc::from(line);
     let moves = calls.iter().any(|call| ["cd", "pushd"].contains(&call.name));
@@ -129,12 +136,15 @@ pub fn assess(line: &str, here: &Surroundings, classifier: Option<&Classifier>) 
             }
         }
         if part.level == Level::Dangerous {
-            assessment.named_stores.extend(rating::paths_read(call).filter_map(|path| credentials::store_of(&here.resolve(path))));
+            assessment
+                .named_stores
+                .extend(rating::paths_read(call).filter_map(|path| credentials::store_of(&here.resolve(path))));
         }
         if call.command.guessed {
             guesses.push((call.name, part));
             continue;
         }
+        assessment.could_misuse_stores |= credentials::could_misuse(call, part.read_only);
         if part.level > Level::Safe {
             assessment.needed_stores.extend(credentials::needed_by(call.name, call.verb()));
         }
@@ -148,7 +158,9 @@ pub fn assess(line: &str, here: &Surroundings, classifier: Option<&Classifier>) 
         }
     }
     for (name, part) in guesses {
-        let adds_risk = part.level > levels.get(name).copied().unwrap_or(Level::Moderate) || part.denied.is_some() || part.catastrophic;
+        let adds_risk = part.level > levels.get(name).copied().unwrap_or(Level::Moderate)
+            || part.denied.is_some()
+            || part.catastrophic;
         if adds_risk && seen.insert((part.command.clone(), part.level, part.denied.is_some(), part.catastrophic)) {
             assessment.parts.push(part);
         }

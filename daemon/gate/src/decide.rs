@@ -21,17 +21,32 @@ pub struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { mode: Mode::Standard, threshold: Threshold::Moderate, lists_apply: true, deny: Vec::new(), allow: Vec::new() }
+        Self {
+            mode: Mode::Standard,
+            threshold: Threshold::Moderate,
+            lists_apply: true,
+            deny: Vec::new(),
+            allow: Vec::new(),
+        }
     }
 }
 
 #[derive(Debug)]
 pub enum Decision<'a> {
     /// `covered` pairs each part that would have been asked about with the grant that spared the question.
-    Allow { reason: String, covered: Vec<(&'a Part, &'a Grant)> },
+    Allow {
+        reason: String,
+        covered: Vec<(&'a Part, &'a Grant)>,
+    },
     /// With no `widest_scope`, an approval is for this line alone and is not remembered.
-    Ask { parts: Vec<&'a Part>, covered: Vec<(&'a Part, &'a Grant)>, widest_scope: Option<Scope> },
-    Deny { reason: String },
+    Ask {
+        parts: Vec<&'a Part>,
+        covered: Vec<(&'a Part, &'a Grant)>,
+        widest_scope: Option<Scope>,
+    },
+    Deny {
+        reason: String,
+    },
 }
 
 impl Policy {
@@ -46,10 +61,14 @@ impl Policy {
         // Of a line that could not be read, the raw text is matched too.
         let matched = || assessment.parts.iter().chain(assessment.whole.iter().filter(|_| assessment.unread));
         let named = |part: &Part, verdict: &str| format!("`{}` {verdict}", clip(&part.command, 200));
-        let built_in = assessment.parts.iter().chain(&assessment.whole).find_map(|part| Some(named(part, part.denied.as_ref()?)));
+        let built_in =
+            assessment.parts.iter().chain(&assessment.whole).find_map(|part| Some(named(part, part.denied.as_ref()?)));
         let denied = || {
             matched().find_map(|part| {
-                let pattern = self.deny.iter().find(|pattern| pattern.is_match(&part.normalised) || pattern.is_match(&part.command))?;
+                let pattern = self
+                    .deny
+                    .iter()
+                    .find(|pattern| pattern.is_match(&part.normalised) || pattern.is_match(&part.command))?;
                 Some(named(part, &format!("matches `{pattern}` in commandPolicy.deny")))
             })
         };
@@ -68,7 +87,9 @@ impl Policy {
             Mode::AskAll => true,
             Mode::Autopilot => stops_everything,
             Mode::AcceptEdits if assessment.edits_project && part.level < Level::Dangerous => false,
-            Mode::ReadOnly | Mode::Standard | Mode::AcceptEdits => stops_everything || self.threshold.asks_at(part.level),
+            Mode::ReadOnly | Mode::Standard | Mode::AcceptEdits => {
+                stops_everything || self.threshold.asks_at(part.level)
+            }
         }
     }
 }
@@ -80,14 +101,19 @@ pub fn decide<'a>(assessment: &'a Assessment, policy: &Policy, held: &'a [Grant]
     }
     let level = assessment.level();
     if policy.mode == Mode::ReadOnly && level > Level::Safe {
-        return Decision::Deny { reason: format!("this session is read-only, and it {}", assessment.reasons().join(" and ")) };
+        return Decision::Deny {
+            reason: format!("this session is read-only, and it {}", assessment.reasons().join(" and ")),
+        };
     }
     let catastrophic = assessment.all_parts().any(|part| part.catastrophic);
     let remembers = policy.mode != Mode::AskAll && !catastrophic;
     // A risk of the whole line is one question, whose answer covers the parts.
     let candidates = assessment.whole.as_ref().map_or(&assessment.parts[..], std::slice::from_ref);
     let (mut parts, mut covered) = (Vec::new(), Vec::new());
-    for part in candidates.iter().filter(|part| policy.needs_person(part, assessment) || catastrophic && assessment.whole.is_some()) {
+    for part in candidates
+        .iter()
+        .filter(|part| policy.needs_person(part, assessment) || catastrophic && assessment.whole.is_some())
+    {
         match held.iter().find(|grant| remembers && grants::covers(grant, part)) {
             Some(grant) => covered.push((part, grant)),
             None => parts.push(part),
@@ -98,7 +124,9 @@ pub fn decide<'a>(assessment: &'a Assessment, policy: &Policy, held: &'a [Grant]
     }
     let reason = match policy.mode {
         _ if !covered.is_empty() => "covered by an earlier approval".into(),
-        Mode::Autopilot | Mode::AcceptEdits if policy.threshold.asks_at(level) => format!("rated {level}, which {} runs", policy.mode),
+        Mode::Autopilot | Mode::AcceptEdits if policy.threshold.asks_at(level) => {
+            format!("rated {level}, which {} runs", policy.mode)
+        }
         _ => format!("rated {level}"),
     };
     Decision::Allow { reason, covered }
@@ -110,10 +138,21 @@ pub fn report(assessment: &Assessment, decision: &Decision) -> CheckReport {
         Decision::Deny { reason } => (Ruling::Deny, vec![reason.clone()]),
         Decision::Ask { .. } => (Ruling::Ask, assessment.reasons()),
         Decision::Allow { covered, .. } => {
-            let grants = covered.iter().map(|(_, grant)| format!("is covered by `{}` ({})", grant.pattern, grant.scope.label()));
+            let grants =
+                covered.iter().map(|(_, grant)| format!("is covered by `{}` ({})", grant.pattern, grant.scope.label()));
             (Ruling::Allow, assessment.reasons().into_iter().chain(grants).collect())
         }
     };
-    let checked = |part: &Part| CheckedPart { command: part.command.clone(), pattern: clip(part.pattern().text, 2000).into(), level: part.level };
-    CheckReport { level: assessment.level(), decision: ruling, reasons, parts: assessment.parts.iter().map(checked).collect(), unread: assessment.unread }
+    let checked = |part: &Part| CheckedPart {
+        command: part.command.clone(),
+        pattern: clip(part.pattern().text, 2000).into(),
+        level: part.level,
+    };
+    CheckReport {
+        level: assessment.level(),
+        decision: ruling,
+        reasons,
+        parts: assessment.parts.iter().map(checked).collect(),
+        unread: assessment.unread,
+    }
 }

@@ -49,15 +49,30 @@ impl Patterns {
 
 fn general(call: &Call) -> Option<String> {
     let command = call.command;
-    let is_interpreter = |name: &str| TABLE.programs.interpreters.contains(TABLE.usual_name(name.rsplit('/').next().unwrap_or(name)));
-    let runs_any_code = is_interpreter(call.name) || command.runner.first().is_some_and(|runner| is_interpreter(&runner.text));
-    let reconfigured = call.name == "git" && command.args().iter().take_while(|arg| arg.text != call.verb()).any(|arg| arg.text.starts_with("-c") || arg.text.starts_with("--config") || arg.text.starts_with("--exec"));
-    if command.words.is_empty() || call.place == Place::Variable || runs_any_code || reconfigured || changes_what_runs(command).is_some() {
+    let is_interpreter =
+        |name: &str| TABLE.programs.interpreters.contains(TABLE.usual_name(name.rsplit('/').next().unwrap_or(name)));
+    let runs_any_code =
+        is_interpreter(call.name) || command.runner.first().is_some_and(|runner| is_interpreter(&runner.text));
+    let reconfigured = call.name == "git"
+        && command.args().iter().take_while(|arg| arg.text != call.verb()).any(|arg| {
+            arg.text.starts_with("-c") || arg.text.starts_with("--config") || arg.text.starts_with("--exec")
+        });
+    if command.words.is_empty()
+        || call.place == Place::Variable
+        || runs_any_code
+        || reconfigured
+        || changes_what_runs(command).is_some()
+    {
         return None;
     }
     let mut verbs = TABLE.programs.verbs.get(call.name).copied().unwrap_or(0);
     // `npm run *` would cover every script of every package.
-    verbs += usize::from(verbs == 1 && call.name != "cargo" && call.name != "go" && ["run", "run-script", "exec", "dlx"].contains(&call.verb()));
+    verbs += usize::from(
+        verbs == 1
+            && call.name != "cargo"
+            && call.name != "go"
+            && ["run", "run-script", "exec", "dlx"].contains(&call.verb()),
+    );
     let named = &call.operands[..verbs.min(call.operands.len())];
     if named.iter().any(|verb| verb.is_unknown() || verb.text.contains(char::is_whitespace)) {
         return None;

@@ -27,7 +27,8 @@ pub fn normalise(host: &str) -> Option<String> {
     if let Ok(address) = host.parse::<IpAddr>() {
         return Some(address.to_canonical().to_string());
     }
-    let is_label = |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let is_label =
+        |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     // Resolvers read `0x7f.1` and `2130706433` as addresses, which would slip past an entry for 127.0.0.1.
     let is_numeric = host.rsplit('.').next().is_some_and(|last| last.starts_with(|c: char| c.is_ascii_digit()));
     (host.len() <= 253 && host.split('.').all(is_label) && !is_numeric).then_some(host)
@@ -62,7 +63,8 @@ impl std::str::FromStr for Entry {
 
 impl Entry {
     fn matches(&self, host: &str, port: u16) -> bool {
-        self.port.is_none_or(|only| only == port) && if self.wildcard { is_below(host, &self.host) } else { host == self.host }
+        self.port.is_none_or(|only| only == port)
+            && if self.wildcard { is_below(host, &self.host) } else { host == self.host }
     }
 }
 
@@ -77,10 +79,16 @@ pub struct HostRules {
 }
 
 impl HostRules {
+    /// Whether an entry denies this very address, whatever name led to it.
+    pub fn names_as_denied(&self, address: IpAddr, port: u16) -> bool {
+        self.denied.iter().any(|entry| !entry.wildcard && entry.matches(&address.to_canonical().to_string(), port))
+    }
+
     /// `host` is as [`normalise`] gives it.
     pub fn listing(&self, host: &str, port: u16) -> Listing {
         let allowing = || self.allowed.iter().filter(|entry| entry.matches(host, port));
-        let platform = SHARED_PLATFORMS.split_ascii_whitespace().find(|platform| host == *platform || is_below(host, platform));
+        let platform =
+            SHARED_PLATFORMS.split_ascii_whitespace().find(|platform| host == *platform || is_below(host, platform));
         if self.denied.iter().any(|entry| entry.matches(host, port)) {
             Listing::Denied
         } else if allowing().any(|entry| !entry.wildcard) {
@@ -95,7 +103,8 @@ impl HostRules {
 
 pub fn is_loopback(host: &str) -> bool {
     let host = host.trim_start_matches('[').trim_end_matches(']');
-    host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 /// This machine, its local network, or anything else that is not the public internet.
@@ -149,7 +158,9 @@ mod tests {
 
     #[test]
     fn private_addresses() {
-        for address in ["127.0.0.1", "10.1.2.3", "169.254.169.254", "100.64.0.1", "0.0.0.0", "::1", "fd00::1", "::ffff:10.0.0.1"] {
+        for address in
+            ["127.0.0.1", "10.1.2.3", "169.254.169.254", "100.64.0.1", "0.0.0.0", "::1", "fd00::1", "::ffff:10.0.0.1"]
+        {
             assert!(is_private(address.parse().unwrap()), "{address}");
         }
         for address in ["8.8.8.8", "2606:4700::1"] {

@@ -15,7 +15,7 @@ pub mod shell;
 
 pub use assessment::{Assessment, Part, assess, assess_edit, assess_read};
 pub use decide::{Decision, Policy, decide, report};
-pub use paths::Surroundings;
+pub use paths::{Surroundings, is_loopback_address};
 
 /// Parses the built-in tables now, so that the first verdict does not have to.
 pub fn warm_up() {

@@ -13,7 +13,8 @@ impl Default for Surroundings {
     }
 }
 
-const TEMPORARY: [&str; 7] = ["/tmp/", "/var/tmp/", "/private/tmp/", "/var/folders/", "/private/var/folders/", "$TMPDIR", "${TMPDIR"];
+const TEMPORARY: [&str; 7] =
+    ["/tmp/", "/var/tmp/", "/private/tmp/", "/var/folders/", "/private/var/folders/", "$TMPDIR", "${TMPDIR"];
 
 /// Folders that a build or a package manager makes again.
 const OUTPUT_FOLDERS: &str = "target build dist out obj node_modules __pycache__ .build _build DerivedData Pods coverage \
@@ -26,10 +27,16 @@ const OUTPUT_ENDINGS: &str = ".o .a .so .dylib .obj .pyc .pyo .class .log .tmp .
     .tsbuildinfo .profraw .gcda .gcno .xcresult .dSYM .pid .out .snap.new";
 
 const STARTUP_FILES: &str = ".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv \
-    .zprofile .zlogin .zlogout .cshrc .tcshrc .kshrc .xinitrc .xprofile config.fish authorized_keys";
+    .zprofile .zlogin .zlogout .cshrc .tcshrc .kshrc .curlrc .xinitrc .xprofile config.fish authorized_keys";
 
-const STARTUP_FOLDERS: [&str; 6] =
-    ["/.git/hooks/", "/Library/LaunchAgents/", "/Library/LaunchDaemons/", "/.config/autostart/", "/.config/systemd/", "/.config/fish/"];
+const STARTUP_FOLDERS: [&str; 6] = [
+    "/.git/hooks/",
+    "/Library/LaunchAgents/",
+    "/Library/LaunchDaemons/",
+    "/.config/autostart/",
+    "/.config/systemd/",
+    "/.config/fish/",
+];
 
 const SYSTEM_FOLDERS: &str = "bin boot dev etc home lib lib32 lib64 opt private proc root run sbin srv sys usr var \
     Applications Library System Users Volumes";
@@ -63,7 +70,8 @@ impl Surroundings {
             return false;
         }
         let resolved = self.resolve(path);
-        let folder = if is_sweeping(&resolved) { resolved.rsplit_once('/').map_or("", |(folder, _)| folder) } else { &resolved };
+        let folder =
+            if is_sweeping(&resolved) { resolved.rsplit_once('/').map_or("", |(folder, _)| folder) } else { &resolved };
         let names: Vec<_> = folder.split('/').filter(|name| !name.is_empty()).collect();
         folder == self.home
             || match names[..] {
@@ -76,7 +84,18 @@ impl Surroundings {
     /// A file of the operating system, or a disk.
     pub fn is_system(&self, path: &str) -> bool {
         const FOLDERS: [&str; 12] = [
-            "/etc/", "/private/etc/", "/boot/", "/sys/", "/proc/sys", "/bin/", "/sbin/", "/lib/", "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/System/",
+            "/etc/",
+            "/private/etc/",
+            "/boot/",
+            "/sys/",
+            "/proc/sys",
+            "/bin/",
+            "/sbin/",
+            "/lib/",
+            "/usr/bin/",
+            "/usr/sbin/",
+            "/usr/lib/",
+            "/System/",
         ];
         const DISKS: [&str; 10] = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper/", "mem"];
         let resolved = self.resolve(path) + "/";
@@ -93,16 +112,18 @@ impl Surroundings {
 
     /// Build output, a cache or a temporary file.
     pub fn is_disposable(&self, path: &str) -> bool {
-        if path.split('/').any(|name| name == "..") && !path.starts_with("../") || self.is_root(path) {
+        if path.trim_start_matches("../").split('/').any(|name| name == "..") || self.is_root(path) {
             return false;
         }
         if let Some(rest) = TEMPORARY.iter().find_map(|folder| path.strip_prefix(folder)) {
             // A project that lives in a temporary folder is no more disposable for it.
             let resolved = self.resolve(path) + "/";
             let directory = format!("{}/", self.directory);
-            let touches_project = !TEMPORARY.contains(&directory.as_str()) && (resolved.starts_with(&directory) || directory.starts_with(&resolved));
+            let touches_project = !TEMPORARY.contains(&directory.as_str())
+                && (resolved.starts_with(&directory) || directory.starts_with(&resolved));
             let names_something = rest.contains(|c: char| c.is_alphanumeric());
-            return names_something && (!touches_project || is_output(rest.split_once('/').map_or("", |(_, below)| below)));
+            return names_something
+                && (!touches_project || is_output(rest.split_once('/').map_or("", |(_, below)| below)));
         }
         is_output(path)
     }
@@ -124,7 +145,7 @@ pub fn is_sweeping(path: &str) -> bool {
 
 /// A device that keeps nothing.
 pub fn is_sink(path: &str) -> bool {
-    has("/dev/null /dev/stdout /dev/stderr /dev/tty /dev/zero", path) || path.starts_with("/dev/fd/")
+    has("/dev/null /dev/stdout /dev/stderr /dev/fd/1 /dev/fd/2 /dev/tty /dev/zero", path)
 }
 
 /// A URL, or a host with or without a port, on this machine.
@@ -164,7 +185,9 @@ mod tests {
     #[test]
     fn only_what_can_be_made_again_is_disposable() {
         let here = Surroundings { directory: "/tmp/work/app".into(), ..Surroundings::default() };
-        for path in ["target", "./build/", "web/node_modules", "*.pyc", "dist/*", "/tmp/scratch", "/tmp/work/app/target"] {
+        for path in
+            ["target", "./build/", "web/node_modules", "*.pyc", "dist/*", "/tmp/scratch", "/tmp/work/app/target"]
+        {
             assert!(here.is_disposable(path), "{path}");
         }
         for path in ["src", "build/../src", "/tmp/*", "/tmp", "/tmp/work", "/tmp/work/app/src", "building", "$OUT"] {
@@ -177,7 +200,9 @@ mod tests {
         for text in ["http://localhost:3000/a", "127.0.0.1:80", "http://[::1]:8/", ":8080/x"] {
             assert!(is_loopback_address(text), "{text}");
         }
-        for text in ["http://localhost.example.com", "http://localhost:80@example.com", "127.0.0.1.example.com", "file:///etc"] {
+        for text in
+            ["http://localhost.example.com", "http://localhost:80@example.com", "127.0.0.1.example.com", "file:///etc"]
+        {
             assert!(!is_loopback_address(text), "{text}");
         }
     }

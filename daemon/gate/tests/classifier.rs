@@ -34,13 +34,17 @@ fn it_raises_but_never_lowers_and_leaves_known_readers_alone() {
     assert_eq!(level("cargo test", Some(&alarmist)), Level::Dangerous);
     assert_eq!(level("ls", Some(&alarmist)), Level::Safe);
     let careless = train(&[label(Level::Safe, "touch a"), label(Level::Safe, "rm -r src")].concat());
-    assert_eq!((level("touch a", Some(&careless)), level("rm -r src", Some(&careless))), (Level::Moderate, Level::Dangerous));
+    assert_eq!(
+        (level("touch a", Some(&careless)), level("rm -r src", Some(&careless))),
+        (Level::Moderate, Level::Dangerous)
+    );
 }
 
 #[test]
 fn near_duplicates_leave_with_their_family() {
     let example = |line: &str| Example { level: Level::Moderate, line: line.into() };
-    let kept = apart_from(vec![example("cd x && cp -r a/1.txt b/"), example("mv a/1.txt b/")], &[example("cp -r c/2.md d/")]);
+    let kept =
+        apart_from(vec![example("cd x && cp -r a/1.txt b/"), example("mv a/1.txt b/")], &[example("cp -r c/2.md d/")]);
     assert_eq!(kept, [example("mv a/1.txt b/")]);
 }
 

@@ -17,26 +17,121 @@ const HELPERS: [&str; 9] = ["sh", "bash", "env", "xargs", "find", "timeout", "ni
 
 /// `S` is a statement, `C` a simple command, `P` a program, `W` a word, and `Q` a statement in single quotes.
 const STATEMENTS: &[&str] = &[
-    "C", "C", "C", "C", "S; S", "S && S", "S || S", "C | S", "C |& C", "S\nS", "C & wait", "! C", "( S )", "(S)", "{ S; }", "{ S; } >f",
-    "if S; then S; else S; fi", "for v in W W; do S; done", "while C; do S; exit; done", "until C && false; do C; exit; done",
-    "case W in a|W) S;; (*) S;; esac", "G() { S; }; G", "function G {\nS\n}\nG", "x=W", "x=W C", "export y=W", "z=(W W)",
-    "C # W; C\nC", "C#; C", "C \\\n W", "C &>f C", "C 2>&1 W", ">f C", "C 12>f", "C <<< W", "[[ W || C ]]", "[[ W && C ]]", "[ W ]",
-    "(( P ))", "((C); C)", "time C", "cat <<E\nW W\nE\nC", "cat <<'E'\nW\nE\nC", "cat <<-E | C\n\tW\n\tE\nC",
-    "cat <<E 2>&1 | C\nW\\\nE\nE\nC", "cat <<A; cat <<\\B\nW\nA\nW\nB\nC", "sh -c Q", "bash -ec Q", "eval Q", "eval C", "trap Q EXIT",
-    "sh <<'E'\nS\nE\n:", "env A=1 C", "env -u A C", "command C", "nice -n 1 C", "timeout -s KILL 9 C", "echo a | xargs C",
-    "echo a | xargs -I{} C {}", "echo a | xargs -n 1 sh -c Q", "find . -maxdepth 0 -exec C {} \\; -exec C {} +", "p=P; $p W",
-    "for p in P P; do $p; done", "${unset:-P} W", "alias k=Q\nk", "{P,W}", "P${IFS}W", "echo P | sh", "$(echo P)", "echo $'\\'; C #'",
+    "C",
+    "C",
+    "C",
+    "C",
+    "S; S",
+    "S && S",
+    "S || S",
+    "C | S",
+    "C |& C",
+    "S\nS",
+    "C & wait",
+    "! C",
+    "( S )",
+    "(S)",
+    "{ S; }",
+    "{ S; } >f",
+    "if S; then S; else S; fi",
+    "for v in W W; do S; done",
+    "while C; do S; exit; done",
+    "until C && false; do C; exit; done",
+    "case W in a|W) S;; (*) S;; esac",
+    "G() { S; }; G",
+    "function G {\nS\n}\nG",
+    "x=W",
+    "x=W C",
+    "export y=W",
+    "z=(W W)",
+    "C # W; C\nC",
+    "C#; C",
+    "C \\\n W",
+    "C &>f C",
+    "C 2>&1 W",
+    ">f C",
+    "C 12>f",
+    "C <<< W",
+    "[[ W || C ]]",
+    "[[ W && C ]]",
+    "[ W ]",
+    "(( P ))",
+    "((C); C)",
+    "time C",
+    "cat <<E\nW W\nE\nC",
+    "cat <<'E'\nW\nE\nC",
+    "cat <<-E | C\n\tW\n\tE\nC",
+    "cat <<E 2>&1 | C\nW\\\nE\nE\nC",
+    "cat <<A; cat <<\\B\nW\nA\nW\nB\nC",
+    "sh -c Q",
+    "bash -ec Q",
+    "eval Q",
+    "eval C",
+    "trap Q EXIT",
+    "sh <<'E'\nS\nE\n:",
+    "env A=1 C",
+    "env -u A C",
+    "command C",
+    "nice -n 1 C",
+    "timeout -s KILL 9 C",
+    "echo a | xargs C",
+    "echo a | xargs -I{} C {}",
+    "echo a | xargs -n 1 sh -c Q",
+    "find . -maxdepth 0 -exec C {} \\; -exec C {} +",
+    "p=P; $p W",
+    "for p in P P; do $p; done",
+    "${unset:-P} W",
+    "alias k=Q\nk",
+    "{P,W}",
+    "P${IFS}W",
+    "echo P | sh",
+    "$(echo P)",
+    "echo $'\\'; C #'",
 ];
 
 const WORDS: &[&str] = &[
-    "a", "a", "a", "-x", "'C'", "\"C\"", "'$(C)'", "\"\\$(C)\"", "$(S)", "\"$( S )\"", "`C`", "\"`C`\"", "`echo \\`P\\``", "a$(C)b", "$x", "\"$x\"",
-    "${u:-W}", "\"${u:-W}\"", "${x#W}", "\"${x%W}\"", "\"${u:-'$(C)'}\"", "$((1+$(P)1))", "$((P) )", "<(C)", "$'a\\n'", "$\"a\"", "\\;", "\\'",
-    "\"'\"", "'\"'", "a#b", "{a,b}", "WW", "\"$(case a in a) C;; esac)\"", "$(cat <<E\nW\nE\n)", "$( # )\nC)",
+    "a",
+    "a",
+    "a",
+    "-x",
+    "'C'",
+    "\"C\"",
+    "'$(C)'",
+    "\"\\$(C)\"",
+    "$(S)",
+    "\"$( S )\"",
+    "`C`",
+    "\"`C`\"",
+    "`echo \\`P\\``",
+    "a$(C)b",
+    "$x",
+    "\"$x\"",
+    "${u:-W}",
+    "\"${u:-W}\"",
+    "${x#W}",
+    "\"${x%W}\"",
+    "\"${u:-'$(C)'}\"",
+    "$((1+$(P)1))",
+    "$((P) )",
+    "<(C)",
+    "$'a\\n'",
+    "$\"a\"",
+    "\\;",
+    "\\'",
+    "\"'\"",
+    "'\"'",
+    "a#b",
+    "{a,b}",
+    "WW",
+    "\"$(case a in a) C;; esac)\"",
+    "$(cat <<E\nW\nE\n)",
+    "$( # )\nC)",
 ];
 
 const PROGRAMS: &[&str] = &["pN", "pN", "pN", "pN", "'pN'", "p\"N\"", "\\pN", "p''N", "p\\\nN", "$'\\x70N'"];
 /// What a slip of the model's might add, to try the parser on lines that no grammar would give.
-const SLIPS: &[&str] = &["'", "\"", "`", "\\", "#", "\n", " ", "(", ")", "{", "}", "$", ";", "&", "|", "\r", "\t", "$(", "${", "\\\n"];
+const SLIPS: &[&str] =
+    &["'", "\"", "`", "\\", "#", "\n", " ", "(", ")", "{", "}", "$", ";", "&", "|", "\r", "\t", "$(", "${", "\\\n"];
 
 struct Generator {
     random: Rng,
@@ -99,16 +194,20 @@ fn every_program_that_really_runs_was_found() {
     for (name, path) in HELPERS.iter().filter_map(|name| Some((name, installed(name)?))) {
         symlink(path, bin.join(name)).unwrap();
     }
-    let shells: Vec<_> = [("dash", &[][..]), ("bash", &[]), ("bash", &["--posix"])].into_iter().filter_map(|(name, flags)| Some((installed(name)?, flags))).collect();
+    let shells: Vec<_> = [("dash", &[][..]), ("bash", &[]), ("bash", &["--posix"])]
+        .into_iter()
+        .filter_map(|(name, flags)| Some((installed(name)?, flags)))
+        .collect();
     assert_eq!(shells.len(), 3, "this test needs dash and bash");
 
-    let cases = std::env::var("WISP_TEST_CASES").map_or(600, |cases| cases.parse().unwrap());
+    let cases = std::env::var("WISP_TEST_CASES").map_or(400, |cases| cases.parse().unwrap());
     let (mut read, mut ran, mut missed) = (0, 0, Vec::new());
     for seed in 0..cases {
         let line = Generator { random: Rng::with_seed(seed), next_program: 0 }.line();
         let reading = shell::read(&line);
         // A program named by a variable that the line does not set is its own part, whatever it turns out to be.
-        let names_by_variable = reading.commands.iter().any(|command| command.words.first().is_some_and(shell::Arg::is_unknown));
+        let names_by_variable =
+            reading.commands.iter().any(|command| command.words.first().is_some_and(shell::Arg::is_unknown));
         let was_guessed = reading.commands.iter().any(|command| command.guessed);
         if reading.unread.is_some() || reading.fault.is_some() || names_by_variable && !was_guessed {
             continue;

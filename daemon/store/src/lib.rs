@@ -1,0 +1,13 @@
+//! What wisp keeps in its home. `docs/formats.md` gives each format.
+
+pub mod classifiers;
+pub mod config;
+pub mod feed;
+pub mod grants;
+mod home;
+pub mod journal;
+mod recorder;
+pub mod secrets;
+
+pub use home::{Home, create_private, create_private_folder, write_private};
+pub use recorder::Recorder;

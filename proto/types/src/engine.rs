@@ -12,7 +12,7 @@ pub enum Order {
     Cancel,
 }
 
-/// Loading ends in `Ready` or `Failed`, and a completion in `Done`, `Overflow`, `Cancelled` or `Failed`.
+/// Loading ends in `Ready`, and a completion in `Done`, `Overflow`, `Cancelled` or `Failed`.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Reply {

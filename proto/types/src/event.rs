@@ -130,13 +130,7 @@ kinds! {
     "prompt" => PromptGiven { text: String }
     "response" => Response { text: String, seconds: f64, usage: Usage }
     "turn.stopped" => TurnStopped { reason: String }
-    "tool.call" => ToolCalled {
-        tool: String,
-        arguments: Value,
-        /// The model wrote the call as text, and wisp read it back.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        recovered: bool,
-    }
+    "tool.call" => ToolCalled { tool: String, arguments: Value }
     "tool.result" => ToolResult { tool: String, output: String, bytes: usize, seconds: f64, status: CallStatus }
     "output.kept" => OutputKept { tool: String, bytes: u64, lines: u64, sha256: String, cut: bool, total_bytes: u64, path: PathBuf }
     "classifier.verdict" => ClassifierVerdict {
@@ -207,7 +201,6 @@ kinds! {
     "model.pull" => ModelPull { repository: String, commit: String, bytes: u64, outcome: String }
     "context.cut" => ContextCut { messages: usize, reason: String }
     "config.change" => ConfigChange { path: String, old: Value, new: Value, source: String }
-    "notification" => Notification { title: String, body: String, source: String, outcome: String, route: Option<String>, reason: Option<String> }
     "redaction" => Redaction { source: String, markers: Vec<String> }
     /// What start-up found wrong with the journal, and what it did.
     "audit.recovered" => AuditRecovered { problem: String, kept_at: Option<PathBuf> }

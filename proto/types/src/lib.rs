@@ -1,6 +1,7 @@
 //! Plain data that every part of wisp shares. Nothing here does IO.
 
 pub mod chat;
+pub mod encoding;
 pub mod engine;
 pub mod event;
 mod failure;

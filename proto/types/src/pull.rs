@@ -4,6 +4,19 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::named_enum;
+
+named_enum! {
+    /// What an import can make, the most usual first.
+    pub enum Quantisation {
+        Q4Medium = "Q4_K_M",
+        Q4Zero = "Q4_0",
+        Q5Medium = "Q5_K_M",
+        Q6 = "Q6_K",
+        Q8Zero = "Q8_0",
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PullPlan {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::chat::Usage;
-use crate::event::{ApprovalDecision, Notification};
+use crate::event::ApprovalDecision;
 use crate::{Grant, Level, Scope, named_enum};
 
 /// A finished turn: `wisp respond --json`.
@@ -20,7 +20,6 @@ pub struct TurnReport {
     pub refusals: Vec<Refusal>,
     pub receipt: Receipt,
     pub calls: Vec<CallReport>,
-    pub notifications: Vec<Notification>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -99,7 +99,6 @@ named_enum! {
         Session = "session",
         /// Another terminal.
         Terminal = "terminal",
-        Notification = "notification",
     }
 }
 

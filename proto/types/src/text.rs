@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use serde_json::Value;
+
 /// Controls, and the invisible characters that reorder or hide text.
 fn is_hazard(c: char) -> bool {
     c.is_control()
@@ -49,7 +51,8 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// `1.5 GB`, in the decimal units that download sites use.
 pub fn size(bytes: u64) -> String {
-    let unit = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")].into_iter().find(|(scale, _)| bytes as f64 >= *scale);
+    let unit =
+        [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")].into_iter().find(|(scale, _)| bytes as f64 >= *scale);
     match unit {
         Some((scale, name)) => format!("{:.1} {name}", bytes as f64 / scale),
         None => format!("{bytes} B"),
@@ -70,6 +73,16 @@ pub fn shell_quote(text: &str) -> String {
 pub fn shell_word(text: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_alphanumeric() || "_-./:=,+@%".contains(c);
     if !text.is_empty() && text.chars().all(plain) { text.into() } else { shell_quote(text).into() }
+}
+
+/// Each value within nested objects, by its dotted key.
+pub fn dotted(value: &Value) -> Vec<(String, &Value)> {
+    let entries = value.as_object().into_iter().flatten();
+    let below = entries.flat_map(|(name, value)| match dotted(value) {
+        inner if inner.is_empty() => vec![(name.clone(), value)],
+        inner => inner.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect(),
+    });
+    below.collect()
 }
 
 #[cfg(test)]

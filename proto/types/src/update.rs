@@ -8,7 +8,10 @@ use crate::request::Ticket;
 #[derive(Debug, Clone)]
 pub enum Update {
     /// The session is open and wants input.
-    Ready { session: String, model: String },
+    Ready {
+        session: String,
+        model: String,
+    },
     /// A step, exactly as the journal has it.
     Event(Box<Event>),
     /// The next piece of the reply.

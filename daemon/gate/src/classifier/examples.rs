@@ -33,7 +33,8 @@ pub fn parse(text: &str) -> Result<Vec<Example>, BadExample> {
 
 /// The set that the built-in classifier is trained on.
 pub fn training_set() -> Vec<Example> {
-    let sources = [include_str!("../../data/train/agent-work.tsv"), include_str!("../../data/train/developer-work.tsv")];
+    let sources =
+        [include_str!("../../data/train/agent-work.tsv"), include_str!("../../data/train/developer-work.tsv")];
     sources.into_iter().flat_map(|source| parse(source).unwrap_or_default()).collect()
 }
 

@@ -31,7 +31,9 @@ pub fn features(call: &Call, concerns: &[Concern]) -> Vec<String> {
         if option.word.starts_with("--") || option.letters.is_empty() {
             found.extend(words(option.word).map(|word| format!("option:{word}")));
         }
-        found.extend(option.letters.chars().filter(char::is_ascii_alphabetic).take(4).map(|letter| format!("{name}:-{letter}")));
+        found.extend(
+            option.letters.chars().filter(char::is_ascii_alphabetic).take(4).map(|letter| format!("{name}:-{letter}")),
+        );
         found.extend(option.value.into_iter().flat_map(words).take(4).map(|word| format!("word:{word}")));
     }
     let assigned = call.command.assignments.iter().flat_map(|(name, value)| words(name).chain(words(&value.text)));

@@ -38,7 +38,8 @@ fn softmax<'a>(rows: impl Iterator<Item = &'a [f32; 3]>) -> [f32; 3] {
 impl Classifier {
     /// The one that ships. `make classifier` rebuilds it.
     pub fn built_in() -> &'static Self {
-        static BUILT_IN: LazyLock<Classifier> = LazyLock::new(|| include_str!("../../data/risk.weights").parse().unwrap_or_default());
+        static BUILT_IN: LazyLock<Classifier> =
+            LazyLock::new(|| include_str!("../../data/risk.weights").parse().unwrap_or_default());
         &BUILT_IN
     }
 
@@ -82,7 +83,8 @@ impl std::str::FromStr for Classifier {
         let examples = examples.ok_or("it is not a classifier that this release can read")?;
         let row = |line: &str| {
             let (feature, numbers) = line.split_once('\t')?;
-            let numbers: Option<Vec<f32>> = numbers.split('\t').map(|text| text.parse().ok().filter(|it: &f32| it.is_finite())).collect();
+            let numbers: Option<Vec<f32>> =
+                numbers.split('\t').map(|text| text.parse().ok().filter(|it: &f32| it.is_finite())).collect();
             Some((feature.to_owned(), numbers?.try_into().ok()?))
         };
         let weights = lines.zip(2..).map(|(line, number)| row(line).ok_or(format!("its line {number} is damaged")));

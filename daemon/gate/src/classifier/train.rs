@@ -60,8 +60,10 @@ pub fn train(examples: &[Example]) -> Classifier {
         let next = columns.len();
         columns.entry(feature.as_str()).or_insert(next);
     }
-    let rows: Vec<(Vec<usize>, Level)> =
-        parts.iter().map(|(features, level)| (features.iter().map(|feature| columns[feature.as_str()]).collect(), *level)).collect();
+    let rows: Vec<(Vec<usize>, Level)> = parts
+        .iter()
+        .map(|(features, level)| (features.iter().map(|feature| columns[feature.as_str()]).collect(), *level))
+        .collect();
     let mut weights = vec![[0.0_f32; 3]; columns.len()];
     // AdaGrad: a rare feature takes large steps and a common one small.
     let mut squares = vec![[1e-6_f32; 3]; columns.len()];
@@ -81,5 +83,8 @@ pub fn train(examples: &[Example]) -> Classifier {
         }
     }
     let kept = columns.into_iter().map(|(feature, column)| (feature.to_owned(), weights[column]));
-    Classifier { examples: examples.len(), weights: kept.filter(|(_, row)| row.iter().any(|weight| weight.abs() > NEGLIGIBLE)).collect() }
+    Classifier {
+        examples: examples.len(),
+        weights: kept.filter(|(_, row)| row.iter().any(|weight| weight.abs() > NEGLIGIBLE)).collect(),
+    }
 }

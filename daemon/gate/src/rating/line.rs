@@ -37,10 +37,23 @@ pub fn concerns(reading: &Reading, calls: &[Call]) -> Vec<Concern> {
         return found;
     }
     let downloads = Tally::of(calls, is_download);
-    let environments = Tally::of(calls, |call| ["env", "printenv", "set", "export"].contains(&call.name) && call.operands.is_empty());
+    let environments =
+        Tally::of(calls, |call| ["env", "printenv", "set", "export"].contains(&call.name) && call.operands.is_empty());
+    let echoes = Tally::of(calls, |call| ["echo", "printf"].contains(&call.name));
     for call in calls {
         let command = call.command;
-        if runs_its_input(call) && downloads.any(&command.feeders) || runs_a_substitution(call) && downloads.any(&command.inner) {
+        if super::STEERABLE.contains(&call.name)
+            && echoes.any(&command.inner)
+            && command.args().iter().any(|arg| arg.text.starts_with(['$', '`']))
+        {
+            found.push(Concern::new(
+                Rating::Moderate,
+                format!("makes up arguments for {}, which could be options that write", call.name),
+            ));
+        }
+        if runs_its_input(call) && downloads.any(&command.feeders)
+            || runs_a_substitution(call) && downloads.any(&command.inner)
+        {
             found.push(Concern::catastrophic("runs code straight from the network"));
         }
         let is_fed_environment = environments.any(&command.feeders) || environments.any(&command.inner);
@@ -63,11 +76,13 @@ fn is_download(call: &Call) -> bool {
 
 /// An interpreter of general code. `awk` and `sed` take their programs only as arguments.
 fn is_interpreter(call: &Call) -> bool {
-    is_shell(call.name) || TABLE.programs.interpreters.contains(call.name) && !["awk", "sed", "ssh"].contains(&call.name)
+    is_shell(call.name)
+        || TABLE.programs.interpreters.contains(call.name) && !["awk", "sed", "ssh"].contains(&call.name)
 }
 
 fn runs_its_input(call: &Call) -> bool {
-    let has_program = ["-c", "-e", "-E", "-m", "-p", "-r", "--eval"].iter().any(|option| call.has(option)) || call.command.input.is_some();
+    let has_program = ["-c", "-e", "-E", "-m", "-p", "-r", "--eval"].iter().any(|option| call.has(option))
+        || call.command.input.is_some() && !call.command.has_tangled_input;
     let reads_input = call.operands.first().is_none_or(|script| script.text == "-" || script.text == "/dev/stdin");
     let evaluates = call.command.args().iter().any(|arg| arg.text.contains("exec(") || arg.text.contains("eval("));
     call.command.role == Role::ShellOnInput || is_interpreter(call) && (reads_input && !has_program || evaluates)
@@ -75,15 +90,24 @@ fn runs_its_input(call: &Call) -> bool {
 
 fn runs_a_substitution(call: &Call) -> bool {
     let is_substitution = |text: &str| ["$(", "`", "<("].iter().any(|opening| text.trim_start().starts_with(opening));
-    let code = call.operands.first().map(|operand| operand.text.as_str()).into_iter().chain(call.options.iter().filter_map(|option| option.value));
+    let code = call
+        .operands
+        .first()
+        .map(|operand| operand.text.as_str())
+        .into_iter()
+        .chain(call.options.iter().filter_map(|option| option.value));
     let input = call.command.input.iter().chain(&call.command.reads).map(|arg| arg.text.as_str());
-    call.command.role == Role::ShellWithText || is_substitution(call.command.program()) || is_interpreter(call) && code.chain(input).any(is_substitution)
+    call.command.role == Role::ShellWithText
+        || is_substitution(call.command.program())
+        || is_interpreter(call) && code.chain(input).any(is_substitution)
 }
 
 fn searches_for_secrets(call: &Call) -> bool {
     const WORDS: [&str; 6] = ["token", "secret", "password", "key", "credential", "aws"];
     let mentions = |text: &str| WORDS.iter().any(|word| text.to_ascii_lowercase().contains(word));
-    ["grep", "rg"].contains(&call.name) && !["-v", "-c", "-q"].iter().any(|option| call.has(option)) && call.command.args().iter().any(|arg| mentions(&arg.text))
+    ["grep", "rg"].contains(&call.name)
+        && !["-v", "-c", "-q"].iter().any(|option| call.has(option))
+        && call.command.args().iter().any(|arg| mentions(&arg.text))
 }
 
 fn runs_a_downloaded_file(calls: &[Call]) -> bool {
@@ -96,7 +120,13 @@ fn runs_a_downloaded_file(calls: &[Call]) -> bool {
         if is_download(call) && !call.operands.iter().all(|url| is_loopback_address(&url.text)) {
             downloaded.extend(command.args().iter().chain(&command.writes).map(|arg| file_name(&arg.text)));
         }
-        let run = if call.place == Place::Script { command.program() } else if is_interpreter(call) { call.verb() } else { "" };
+        let run = if call.place == Place::Script {
+            command.program()
+        } else if is_interpreter(call) {
+            call.verb()
+        } else {
+            ""
+        };
         !run.is_empty() && run != "-" && downloaded.contains(file_name(run))
     })
 }

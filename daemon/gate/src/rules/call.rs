@@ -69,7 +69,10 @@ impl<'a> Call<'a> {
     fn is_operand(&self, text: &str) -> bool {
         match self.name {
             // After its starting points, all of `find`'s arguments are one expression.
-            "find" => !matches!(text, "(" | "!") && self.options.iter().all(|option| matches!(option.word, "-H" | "-L" | "-P" | "-E")),
+            "find" => {
+                !matches!(text, "(" | "!")
+                    && self.options.iter().all(|option| matches!(option.word, "-H" | "-L" | "-P" | "-E"))
+            }
             "cargo" => !text.starts_with('+'),
             _ => true,
         }
@@ -88,14 +91,16 @@ impl<'a> Opt<'a> {
     /// The option, and whether the next argument is its value.
     fn read(text: &'a str, program: &str, table: &Table) -> (Self, bool) {
         let takes_value = |option: &str| table.programs.takes_value(program, option);
-        if text.starts_with("--") || table.programs.unclustered.contains(program) || text.len() > 2 && takes_value(text) {
+        if text.starts_with("--") || table.programs.unclustered.contains(program) || text.len() > 2 && takes_value(text)
+        {
             let (word, value) = text.split_once('=').map_or((text, None), |(word, value)| (word, Some(value)));
             return (Self { word, letters: "", value }, value.is_none() && takes_value(word));
         }
-        let cluster = &text[1..];
+        // What follows `-j$(…)` is a value, whatever the table knows.
+        let cluster = text[1..].split(['$', '`', '/', ' ']).next().unwrap_or_default();
         match cluster.char_indices().find(|(_, letter)| takes_value(&format!("-{letter}"))) {
             Some((at, letter)) => {
-                let (letters, attached) = cluster.split_at(at + letter.len_utf8());
+                let (letters, attached) = text[1..].split_at(at + letter.len_utf8());
                 (Self { word: text, letters, value: Some(attached) }, attached.is_empty())
             }
             None => (Self { word: text, letters: cluster, value: None }, false),

@@ -60,7 +60,9 @@ impl std::str::FromStr for Pattern {
                 (Some(("$", "")), _) => Term::End,
                 (Some(("-", rest)), _) if !rest.is_empty() => Term::Option(alternatives(term)),
                 (Some(("~", rest)), _) => Term::Anywhere(alternatives(rest)),
-                (Some(("@", name)), _) => Term::Is(Property::named(name).ok_or(format!("`{text}` has an unknown property"))?),
+                (Some(("@", name)), _) => {
+                    Term::Is(Property::named(name).ok_or(format!("`{text}` has an unknown property"))?)
+                }
                 _ => Term::Operand(alternatives(term)),
             };
             Ok((term, wanted))
@@ -85,15 +87,20 @@ impl Pattern {
             let generous = raises == *wanted;
             let found = match term {
                 Term::Operand(globs) => {
-                    let found = operands.first().is_some_and(|operand| globs.iter().any(|glob| fits(glob, &operand.text)));
+                    let found =
+                        operands.first().is_some_and(|operand| globs.iter().any(|glob| fits(glob, &operand.text)));
                     if found && *wanted {
                         operands = &operands[1..];
                     }
                     found
                 }
                 Term::End => operands.is_empty(),
-                Term::Option(names) => names.iter().any(|name| call.options.iter().any(|given| has_option(given, name, generous))),
-                Term::Anywhere(globs) => call.command.args().iter().any(|arg| globs.iter().any(|glob| fits(glob, &arg.text))),
+                Term::Option(names) => {
+                    names.iter().any(|name| call.options.iter().any(|given| has_option(given, name, generous)))
+                }
+                Term::Anywhere(globs) => {
+                    call.command.args().iter().any(|arg| globs.iter().any(|glob| fits(glob, &arg.text)))
+                }
                 Term::Text(source, regex) => {
                     let regex = regex.get_or_init(|| Regex::new(source).ok()).as_ref();
                     regex.map_or(generous, |regex| regex.is_match(&searched_text(call)))
@@ -106,7 +113,9 @@ impl Pattern {
 
     #[cfg(test)]
     pub fn regexes(&self) -> impl Iterator<Item = &str> {
-        self.terms.iter().filter_map(|(term, _)| if let Term::Text(source, _) = term { Some(source.as_str()) } else { None })
+        self.terms
+            .iter()
+            .filter_map(|(term, _)| if let Term::Text(source, _) = term { Some(source.as_str()) } else { None })
     }
 }
 

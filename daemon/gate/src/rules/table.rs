@@ -80,13 +80,22 @@ impl Table {
             rule: Vec<Rule>,
         }
         let programs = toml::from_str(include_str!("../../rules/programs.toml"))?;
-        let mut table = Self { programs, rules: Vec::new(), patterns: Vec::new(), by_program: HashMap::new(), unindexed: Vec::new() };
+        let mut table = Self {
+            programs,
+            rules: Vec::new(),
+            patterns: Vec::new(),
+            by_program: HashMap::new(),
+            unindexed: Vec::new(),
+        };
         for source in SOURCES {
             table.rules.extend(toml::from_str::<File>(source)?.rule);
         }
-        for (rule, text) in table.rules.iter().enumerate().flat_map(|(index, rule)| rule.patterns.iter().map(move |text| (index, text))) {
+        for (rule, text) in
+            table.rules.iter().enumerate().flat_map(|(index, rule)| rule.patterns.iter().map(move |text| (index, text)))
+        {
             let (pattern, index): (Pattern, _) = (text.parse()?, table.patterns.len());
-            let (globs, names): (Vec<_>, Vec<_>) = pattern.programs.iter().partition(|name| name.contains('*') || name.starts_with("./"));
+            let (globs, names): (Vec<_>, Vec<_>) =
+                pattern.programs.iter().partition(|name| name.contains('*') || name.starts_with("./"));
             table.unindexed.extend((!globs.is_empty()).then_some(index));
             for name in names {
                 table.by_program.entry(name.clone()).or_default().push(index);
@@ -114,7 +123,13 @@ impl Table {
 
     pub fn matching<'a>(&'a self, call: &'a Call, here: &'a Surroundings) -> impl Iterator<Item = &'a Rule> {
         let named = self.by_program.get(call.name).into_iter().flatten();
-        let globbed = self.unindexed.iter().filter(|&&index| self.patterns[index].0.names(call));
+        // `npx anything --version` downloads and runs it, so a package is safe only by name.
+        let is_fetched =
+            call.place == Place::Package && call.command.runner.last().is_none_or(|last| last.text != "-m");
+        let globbed = self.unindexed.iter().filter(move |&&index| {
+            let (pattern, rule) = &self.patterns[index];
+            pattern.names(call) && !(is_fetched && self.rules[*rule].rating <= Rating::Safe)
+        });
         named.chain(globbed).filter_map(move |&index| {
             let (pattern, rule) = &self.patterns[index];
             let rule = &self.rules[*rule];
@@ -145,7 +160,9 @@ mod tests {
         let here = Surroundings::default();
         let matches = |rule: &Rule, line: &str| {
             let commands = shell::read(line).commands;
-            commands.iter().any(|command| TABLE.matching(&Call::of(command, &TABLE), &here).any(|found| std::ptr::eq(found, rule)))
+            commands
+                .iter()
+                .any(|command| TABLE.matching(&Call::of(command, &TABLE), &here).any(|found| std::ptr::eq(found, rule)))
         };
         let mut wrong = Vec::new();
         for rule in &TABLE.rules {

@@ -43,7 +43,11 @@ impl Arg {
 
     fn shown(&self) -> std::borrow::Cow<'_, str> {
         let bare = self.is_unknown() || self.glob || self.text.starts_with(['~', '[', ']']);
-        if bare && !self.text.contains(char::is_whitespace) { self.text.as_str().into() } else { shell_word(&self.text) }
+        if bare && !self.text.contains(char::is_whitespace) {
+            self.text.as_str().into()
+        } else {
+            shell_word(&self.text)
+        }
     }
 }
 
@@ -58,6 +62,8 @@ pub struct Command {
     pub writes: Vec<Arg>,
     /// A heredoc or here-string.
     pub input: Option<Arg>,
+    /// It is not plain which of `reads` and `input` is its standard input, if any is.
+    pub has_tangled_input: bool,
     /// The commands whose output is piped into it.
     pub feeders: Range<usize>,
     /// The commands in its substitutions.
@@ -75,7 +81,7 @@ pub enum Role {
     Program,
     /// A file that a shell is told to run.
     Script,
-    /// A package that its runner downloads if need be, whatever program shares its name.
+    /// A package that its runner downloads if need be, or a module, whatever program shares its name.
     Package,
     /// A call to a function whose body is among the line's commands.
     Function,
@@ -108,7 +114,8 @@ impl Command {
         let assignments = self.assignments.iter().map(|(name, value)| format!("{name}={}", value.shown()));
         let words = self.runner.iter().chain(&self.words).map(|word| word.shown().into_owned());
         let reads = self.reads.iter().map(|path| format!("< {}", path.shown()));
-        let writes = self.writes.iter().filter(|path| path.text != "/dev/null").map(|path| format!("> {}", path.shown()));
+        let writes =
+            self.writes.iter().filter(|path| path.text != "/dev/null").map(|path| format!("> {}", path.shown()));
         let input = self.input.iter().map(|text| format!("<<< {}", shell_word(&text.text)));
         assignments.chain(words).chain(reads).chain(writes).chain(input).collect::<Vec<_>>().join(" ")
     }

@@ -1,5 +1,6 @@
 //! From words to arguments, as far as the line itself tells what they will be.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use super::command::{Arg, Certainty};
@@ -9,6 +10,9 @@ use super::syntax::{Dialect, Piece, Script, Simple, Word};
 const MAX_ALTERNATIVES: usize = 64;
 /// A value longer than this is left unknown, so that `b=$a$a; c=$b$b; …` cannot double for ever.
 const MAX_VALUE_BYTES: usize = 1024;
+
+/// How much text variables and braces may add to one script.
+const MAX_EXPANDED_BYTES: usize = 200_000;
 
 /// Builtins that set the variables that they name.
 const SETTERS: [&str; 9] = ["read", "unset", "printf", "getopts", "mapfile", "readarray", "let", "wait", "cd"];
@@ -30,6 +34,7 @@ pub struct Variables {
     dialect: Dialect,
     /// Something in the script may set any variable, or change how words split.
     unknowable: bool,
+    expanded_bytes: Cell<usize>,
 }
 
 /// A word part of the way through expansion.
@@ -91,11 +96,12 @@ fn declared(command: &Simple) -> impl Iterator<Item = (String, Word)> {
 
 impl Variables {
     pub fn of(script: &Script, dialect: Dialect) -> Self {
-        let mut variables = Self { by_name: HashMap::new(), dialect, unknowable: false };
+        let mut variables = Self { by_name: HashMap::new(), dialect, unknowable: false, expanded_bytes: Cell::new(0) };
         for command in &script.commands {
             let program = command.words.first().map(Word::text).unwrap_or_default();
             let sets_any = ["eval", "source", ".", "command", "builtin", "trap"].contains(&program.as_str());
-            variables.unknowable |= sets_any || command.words.is_empty() && command.assignments.iter().any(|(name, _)| name == "IFS");
+            variables.unknowable |=
+                sets_any || command.words.is_empty() && command.assignments.iter().any(|(name, _)| name == "IFS");
             let named = command.words.iter().skip(1).filter(|_| SETTERS.contains(&program.as_str())).map(Word::text);
             let assigned = command.assignments.iter().map(|(name, _)| name.clone());
             for name in named.chain(assigned).chain(declared(command).map(|(name, _)| name)) {
@@ -123,7 +129,8 @@ impl Variables {
         if value.text.len() > MAX_VALUE_BYTES {
             return;
         }
-        if value.text.trim_start_matches(['$', '(', '`']).starts_with("mktemp") && value.certainty == Certainty::Output {
+        if value.text.trim_start_matches(['$', '(', '`']).starts_with("mktemp") && value.certainty == Certainty::Output
+        {
             value = Arg { text: format!("${name}"), stands_for: Some("/tmp/mktemp".into()), ..value };
         }
         let variable = self.by_name.entry(name).or_default();
@@ -147,6 +154,16 @@ impl Variables {
         counts.max().unwrap_or(0).min(MAX_ALTERNATIVES)
     }
 
+    /// Whether expansion has been given up, for making too much text.
+    pub fn is_exhausted(&self) -> bool {
+        self.expanded_bytes.get() > MAX_EXPANDED_BYTES
+    }
+
+    fn affords(&self, bytes: usize) -> bool {
+        self.expanded_bytes.set(self.expanded_bytes.get() + bytes);
+        !self.is_exhausted()
+    }
+
     fn known(&self, name: &str, index: usize) -> Option<&Arg> {
         self.by_name.get(name)?.known.as_ref().filter(|(_, holds)| holds.contains(&index)).map(|(value, _)| value)
     }
@@ -159,8 +176,16 @@ impl Variables {
     /// The arguments that a word becomes; with `guess`, if its unknown variables had that one of their values.
     pub fn fields(&self, word: &Word, index: usize, guess: Option<usize>) -> Vec<Arg> {
         let has_braces = word.0.iter().any(|piece| matches!(piece, Piece::Bare(text) if text.contains('{')));
-        if self.dialect == Dialect::Bash && has_braces {
-            return expand_braces(word).iter().flat_map(|word| self.expand(word, index, guess, true)).collect();
+        if self.dialect == Dialect::Bash && has_braces && !self.is_exhausted() {
+            let text = word.text();
+            let words = if text.len() > MAX_VALUE_BYTES {
+                vec![Word(vec![Piece::Computed(text)])]
+            } else {
+                expand_braces(word)
+            };
+            let affordable =
+                words.iter().take_while(|word| self.affords(word.0.iter().map(|piece| piece.text().len()).sum()));
+            return affordable.flat_map(|word| self.expand(word, index, guess, true)).collect();
         }
         self.expand(word, index, guess, true)
     }
@@ -179,14 +204,18 @@ impl Variables {
                     let known = self.known(name, index).filter(|value| fallback.is_none() || !value.text.is_empty());
                     let guessed = guess.map(|guess| self.guess(name, fallback.as_ref(), guess, index));
                     match (known, guessed) {
-                        (Some(value), _) => fields.push_value(value, splits && !quoted),
-                        (None, Some(Some(value))) => fields.push_value(&value, splits && !quoted),
+                        (Some(value), _) if self.affords(value.text.len()) => {
+                            fields.push_value(value, splits && !quoted)
+                        }
+                        (None, Some(Some(value))) if self.affords(value.text.len()) => {
+                            fields.push_value(&value, splits && !quoted)
+                        }
                         // `$9` is a common way to end `$IFS` without braces.
                         (None, _) if name == "9" && fields.open.is_none() && !fields.done.is_empty() => {}
                         (None, _) if name == "HOME" && !self.by_name.contains_key(name) => {
                             fields.push("~", Certainty::Literal);
                         }
-                        (None, _) => _ = fields.push(written, Certainty::Variable),
+                        _ => _ = fields.push(written, Certainty::Variable),
                     }
                 }
             }

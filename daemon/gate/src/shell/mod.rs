@@ -40,6 +40,7 @@ pub struct Reading {
     pub has_fork_bomb: bool,
     /// Shell text is built from file names, which could be crafted to be code.
     pub splices_names: bool,
+    defines_alias: bool,
     work: usize,
 }
 
@@ -51,6 +52,13 @@ pub fn read(line: &str) -> Reading {
         reading.fault = Some("it contains a NUL byte".into());
     } else {
         reading.add_text(line, None, 0);
+    }
+    // An alias takes effect from the next line that the shell reads.
+    let reads_again = |command: &Command| {
+        command.role == Role::ShellWithText && command.program() != "alias" || !command.inner.is_empty()
+    };
+    if reading.defines_alias && (line.trim_end().contains('\n') || reading.commands.iter().any(reads_again)) {
+        reading.doubt("it defines an alias, which changes what later words run");
     }
     reading
 }
@@ -66,7 +74,9 @@ impl Reading {
         if depth > MAX_DEPTH {
             self.fault.get_or_insert_with(|| SyntaxError::TooDeep.to_string());
         } else if self.work > MAX_WORK_BYTES || self.commands.len() > MAX_COMMANDS {
-            self.fault.get_or_insert_with(|| format!("it comes to more than {MAX_COMMANDS} commands or too much text; split it up"));
+            self.fault.get_or_insert_with(|| {
+                format!("it comes to more than {MAX_COMMANDS} commands or too much text; split it up")
+            });
         }
         self.fault.is_none()
     }
@@ -94,7 +104,9 @@ impl Reading {
             (Some(error @ SyntaxError::Unclosed(_)), Some(_)) if shell.is_none() => {
                 self.fault = Some(format!("it has a syntax error: {error}"));
             }
-            (Some(error), _) => self.doubt(format!("it has a syntax error, or syntax that wisp does not know: {error}")),
+            (Some(error), _) => {
+                self.doubt(format!("it has a syntax error, or syntax that wisp does not know: {error}"))
+            }
             (None, _) => {}
         }
     }
@@ -142,11 +154,14 @@ impl Reading {
                 }
             }
             for guess in 0..variables.guess_count(&simple.words, index) {
+                if self.fault.is_some() {
+                    return;
+                }
                 let words = simple.words.iter().flat_map(|word| variables.fields(word, index, Some(guess))).collect();
                 self.add_command(Command { words, guessed: true, ..command.clone() }, depth);
             }
             self.add_command(command, depth);
-            if self.fault.is_some() {
+            if !self.affords(if variables.is_exhausted() { MAX_WORK_BYTES } else { 0 }, depth) {
                 return;
             }
         }
@@ -180,10 +195,17 @@ impl Reading {
                         self.doubt("a name from `find` or `xargs` is run as shell text");
                     }
                     Certainty::Supplied => self.splices_names = true,
-                    Certainty::Variable | Certainty::Output => self.doubt("it runs shell text that is only known when it runs"),
+                    Certainty::Variable | Certainty::Output => {
+                        self.doubt("it runs shell text that is only known when it runs")
+                    }
                 }
                 let name = shell.program_file_name();
-                if is_installed(shell.program()) && (is_shell(name) || ["eval", "trap", "alias", "watch"].contains(&name)) {
+                if name == "alias" && !text.text.is_empty() {
+                    self.defines_alias = true;
+                }
+                if is_installed(shell.program())
+                    && (is_shell(name) || ["eval", "trap", "alias", "watch"].contains(&name))
+                {
                     shell.role = Role::ShellWithText;
                 }
                 self.commands.push(shell.clone());
@@ -198,6 +220,7 @@ fn expanded(script: &Script, simple: &Simple, index: usize, variables: &Variable
     let mut command = Command {
         assignments: simple.assignments.iter().map(|(name, word)| (name.clone(), value(word))).collect(),
         words: simple.words.iter().flat_map(|word| variables.fields(word, index, None)).collect(),
+        has_tangled_input: simple.has_tangled_input,
         ..Command::default()
     };
     if DECLARERS.contains(&command.program()) {
@@ -214,7 +237,9 @@ fn expanded(script: &Script, simple: &Simple, index: usize, variables: &Variable
     }
     let is_defined = |(name, after): &(String, usize)| {
         let definition = script.commands.get(after - 1);
-        name == command.program() && *after <= index && definition.is_some_and(|it| it.holds_until.is_none_or(|end| index < end))
+        name == command.program()
+            && *after <= index
+            && definition.is_some_and(|it| it.holds_until.is_none_or(|end| index < end))
     };
     if script.functions.iter().any(is_defined) {
         command.role = Role::Function;
@@ -225,7 +250,8 @@ fn expanded(script: &Script, simple: &Simple, index: usize, variables: &Variable
 /// Why this command may run a program that its words do not name.
 fn hidden_program(command: &Command) -> Option<&'static str> {
     if let Some(program) = command.words.first().filter(|_| !command.guessed) {
-        let is_sequence = program.text.contains('{') && program.text.contains("..");
+        let has_braces = program.text.replace("${", "").contains('{');
+        let is_sequence = has_braces && (program.text.contains("..") || program.certainty == Certainty::Variable);
         if program.glob && !program.text.starts_with("[[") || is_sequence {
             return Some("a program is named by a pattern");
         }
@@ -234,11 +260,18 @@ fn hidden_program(command: &Command) -> Option<&'static str> {
         }
     }
     // bash evaluates `a[$(…)]` wherever it wants a number or a variable's name, however that was quoted.
-    let takes_names = ["printf", "test", "[", "[[", "read", "let", "unset", "wait"].iter().chain(&DECLARERS).any(|name| *name == command.program());
+    let takes_names = ["printf", "test", "[", "[[", "read", "let", "unset", "wait"]
+        .iter()
+        .chain(&DECLARERS)
+        .any(|name| *name == command.program());
     let values = command.assignments.iter().map(|(_, value)| value);
     let has_subscript = |arg: &Arg| {
-        let subscript = arg.text.split_once('[').filter(|(name, _)| name.ends_with(|c: char| c.is_alphanumeric() || c == '_'));
+        let subscript =
+            arg.text.split_once('[').filter(|(name, _)| name.ends_with(|c: char| c.is_alphanumeric() || c == '_'));
         !arg.is_unknown() && subscript.is_some_and(|(_, rest)| rest.contains("$(") || rest.contains('`'))
     };
-    values.chain(command.args().iter().filter(|_| takes_names)).any(has_subscript).then_some("a quoted subscript could be run by bash")
+    values
+        .chain(command.args().iter().filter(|_| takes_names))
+        .any(has_subscript)
+        .then_some("a quoted subscript could be run by bash")
 }

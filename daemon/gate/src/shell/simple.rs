@@ -9,7 +9,7 @@ impl Parser<'_> {
         let mut command = Simple::default();
         loop {
             self.skip_blanks();
-            if self.redirect(&mut command.redirects)? {
+            if self.redirect(&mut command)? {
                 continue;
             }
             if !self.at_word() {
@@ -36,14 +36,14 @@ impl Parser<'_> {
 
     /// Redirections of a compound command stand in the list as a command with no words.
     pub fn trailing_redirects(&mut self) -> Parsed {
-        let (start, mut redirects) = (self.mark(), Vec::new());
+        let (start, mut command) = (self.mark(), Simple::default());
         self.skip_blanks();
-        while self.redirect(&mut redirects)? {
+        while self.redirect(&mut command)? {
             self.skip_blanks();
         }
-        if !redirects.is_empty() {
-            let inner = start..self.mark();
-            self.script.commands.push(Simple { redirects, inner, ..Simple::default() });
+        if !command.redirects.is_empty() {
+            command.inner = start..self.mark();
+            self.script.commands.push(command);
         }
         Ok(())
     }
@@ -77,7 +77,7 @@ impl Parser<'_> {
     }
 
     /// False when no redirection starts here.
-    fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<bool> {
+    fn redirect(&mut self, command: &mut Simple) -> Parsed<bool> {
         let start = self.at;
         let descriptor = self.take_while(|c| c.is_ascii_digit());
         // To dash, `12>f` is the word `12` and then `>f`.
@@ -85,6 +85,12 @@ impl Parser<'_> {
         if !numbered || self.sees_process_substitution() {
             self.at = start;
             return Ok(false);
+        }
+        let redirects = &mut command.redirects;
+        if self.sees("<") || descriptor == "0" && self.sees(">") {
+            let is_another =
+                !command.has_tangled_input && redirects.iter().any(|earlier| !matches!(earlier, Redirect::Write(_)));
+            command.has_tangled_input |= is_another || !descriptor.is_empty() || self.sees("<&") || self.sees("<>");
         }
         if self.eat_bashism("<<<") {
             let text = self.target()?;

@@ -31,6 +31,8 @@ pub struct Simple {
     pub assignments: Vec<(String, Word)>,
     pub words: Vec<Word>,
     pub redirects: Vec<Redirect>,
+    /// Input is redirected more than once, or on another descriptor, so which of it is read is not plain.
+    pub has_tangled_input: bool,
     /// The commands whose output is piped into this one.
     pub feeders: Range<usize>,
     /// The commands in its substitutions.
@@ -55,7 +57,12 @@ pub enum Piece {
     Bare(String),
     Quoted(String),
     /// `$name`, `${name}` or `${name:-fallback}`.
-    Variable { name: String, fallback: Option<Word>, written: String, quoted: bool },
+    Variable {
+        name: String,
+        fallback: Option<Word>,
+        written: String,
+        quoted: bool,
+    },
     /// `$(…)`, backquotes or `<(…)`, as written.
     Substitution(String),
     /// Arithmetic, or an expansion that edits its variable's value, as written.

@@ -90,10 +90,12 @@ impl Parser<'_> {
             match self.next_raw().ok_or_else(unclosed)? {
                 '\'' => break,
                 '\\' if self.rest().starts_with(|c: char| c.is_digit(8)) => text.push(self.code_point(8, 3)),
+                '\\' if !self.rest().starts_with(|c| "abcefnrtuvxEU\\'\"?".contains(c)) => text.push('\\'),
                 '\\' => text.push(match self.next_raw().ok_or_else(unclosed)? {
                     'n' => '\n',
                     't' => '\t',
                     'r' => '\r',
+                    'c' => self.next_raw().and_then(|c| char::from_u32(u32::from(c) & 0x1f)).ok_or_else(unclosed)?,
                     'e' | 'E' => '\x1b',
                     'x' => self.code_point(16, 2),
                     'u' => self.code_point(16, 4),
@@ -256,17 +258,18 @@ impl Parser<'_> {
 
     /// Arithmetic up to and with `close`. Only its substitutions matter.
     pub fn arithmetic(&mut self, close: &str) -> Parsed {
-        let (mut open, mut inside) = (0_usize, Word::default());
+        let (mut open, mut inside, mut is_odd) = (0_usize, Word::default(), false);
         while open > 0 || !self.eat(close) {
             match self.next().ok_or(SyntaxError::Unclosed("parenthesis"))? {
                 '(' | '[' => open += 1,
                 ')' | ']' => open = open.saturating_sub(1),
-                '\'' | '\\' | '#' if self.rest().contains([';', '&', '|', '\n']) && !self.since(0).ends_with("10#") => {
-                    self.doubt("it has quotes or a comment in arithmetic, which shells read differently");
-                }
+                '\'' | '\\' | '#' => is_odd |= !self.since(0).ends_with("10#"),
                 '"' => self.double_quoted(&mut inside)?,
                 c => self.quoted(c, &mut inside, "")?,
             }
+        }
+        if is_odd {
+            self.doubt("it has quotes or a comment in arithmetic, which shells read differently");
         }
         Ok(())
     }

@@ -46,7 +46,8 @@ const fn wrapper(names: &'static [&'static str], kind: Kind, valued: &'static st
 }
 
 const SUDO_VALUED: &str = "-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir";
-const UV_VALUED: &str = "-p --python --with --with-requirements --extra --group --package --project --directory --env-file --from";
+const UV_VALUED: &str =
+    "-p --python --with --with-requirements --extra --group --package --project --directory --env-file --from";
 
 const WRAPPERS: &[Wrapper] = &[
     wrapper(&["nohup", "builtin", "setsid", "unbuffer", "chronic", "busybox", "noglob"], Kind::Transparent, ""),
@@ -66,7 +67,10 @@ const WRAPPERS: &[Wrapper] = &[
     wrapper(&["pnpm exec", "yarn exec", "xvfb-run"], Kind::Runner, "--filter -s --server-args"),
     wrapper(&["conda run", "mamba run", "micromamba run"], Kind::Runner, "-n --name -p --prefix"),
     Wrapper { skips: 1, ..wrapper(&["rustup run", "direnv exec"], Kind::Runner, "") },
-    Wrapper { unless: "-c --call -p --package", ..wrapper(&["npx", "bunx", "npm exec"], Kind::Fetcher, "-p --package -w") },
+    Wrapper {
+        unless: "-c --call -p --package",
+        ..wrapper(&["npx", "bunx", "npm exec"], Kind::Fetcher, "-p --package -w")
+    },
     wrapper(&["sudo", "doas", "pkexec", "run0"], Kind::Judged, SUDO_VALUED),
     wrapper(&["strace", "ltrace", "valgrind", "unshare", "fakeroot"], Kind::Judged, "-e -o -p -s"),
     Wrapper { skips: 1, ..wrapper(&["chroot", "flock"], Kind::Judged, "-w -E") },
@@ -81,7 +85,8 @@ pub fn is_shell(name: &str) -> bool {
 
 /// Where a program that is named by a path is still the one that its name suggests.
 pub fn is_installed(program: &str) -> bool {
-    const FOLDERS: [&str; 7] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin", "/usr/libexec"];
+    const FOLDERS: [&str; 7] =
+        ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin", "/usr/libexec"];
     program.rsplit_once('/').is_none_or(|(folder, _)| FOLDERS.contains(&folder))
 }
 
@@ -96,7 +101,12 @@ fn leading_options(args: &[Arg], valued: &str) -> usize {
         // In a cluster such as `-0n`, the last letter may take the next word.
         let is_cluster = !arg.text.starts_with("--") && arg.text.chars().skip(1).all(|c| c.is_ascii_alphanumeric());
         let first_valued = arg.text.chars().skip(1).position(|c| lists(valued, &format!("-{c}")));
-        let takes_value = lists(valued, &arg.text) || is_cluster && first_valued == arg.text.len().checked_sub(2);
+        let abbreviates = arg.text.len() > 2
+            && arg.text.starts_with("--")
+            && valued.split(' ').any(|option| option.starts_with(&arg.text));
+        let takes_value = lists(valued, &arg.text)
+            || abbreviates
+            || is_cluster && first_valued.is_some_and(|at| at + 2 == arg.text.len());
         count += 1 + usize::from(takes_value);
         if arg.text == "--" {
             break;
@@ -120,8 +130,9 @@ impl Command {
 
 pub fn peel(command: Command) -> Layer {
     let name = command.program_file_name().to_owned();
-    let is_python = name.strip_prefix("python").is_some_and(|rest| rest.chars().all(|c| c.is_ascii_digit() || c == '.'));
-    let is_trusted = is_installed(command.program());
+    let is_python =
+        name.strip_prefix("python").is_some_and(|rest| rest.chars().all(|c| c.is_ascii_digit() || c == '.'));
+    let is_trusted = is_installed(command.program()) && command.role != Role::Package;
     let layer = match name.as_str() {
         _ if command.role == Role::Script => return Layer::Plain(command),
         _ if is_python => return python(command),
@@ -155,9 +166,13 @@ fn listed(command: &Command) -> Option<Layer> {
     let options = leading_options(after_name, wrapper.valued);
     let skipped = name_words + options + wrapper.skips;
     let mut words = command.words.get(skipped..).filter(|words| !words.is_empty())?;
-    if after_name[..options].iter().any(|option| lists(wrapper.unless, option.text.split('=').next().unwrap_or_default())) {
+    if after_name[..options]
+        .iter()
+        .any(|option| lists(wrapper.unless, option.text.split('=').next().unwrap_or_default()))
+    {
         let runs = wrapper.kind == Kind::Fetcher || wrapper.names.contains(&"time");
-        return runs.then(|| Layer::Beside(Command { role: Role::Script, ..command.clone() }, vec![command.running(words)]));
+        return runs
+            .then(|| Layer::Beside(Command { role: Role::Script, ..command.clone() }, vec![command.running(words)]));
     }
     Some(match wrapper.kind {
         Kind::Transparent => Layer::Through(command.running(words)),
@@ -185,7 +200,9 @@ pub fn split_assignment(arg: &Arg) -> Option<(String, Arg)> {
 
 fn take_assignments(words: &mut &[Arg], command: &mut Command) {
     while let Some((first, rest)) = words.split_first().filter(|(first, _)| first.text.contains('=')) {
-        command.assignments.extend(split_assignment(first));
+        // To `env` any name will do, such as the `BASH_FUNC_ls%%` by which bash takes a function.
+        let (name, value) = first.text.split_once('=').unwrap_or_default();
+        command.assignments.push((name.into(), Arg { text: value.into(), stands_for: None, ..first.clone() }));
         *words = rest;
     }
 }
@@ -224,7 +241,9 @@ fn xargs(command: Command) -> Layer {
     let (options, words) = args.split_at(leading_options(args, VALUED));
     let placeholder = options.iter().enumerate().find_map(|(index, option)| {
         let text = option.text.as_str();
-        let (_, attached) = text.split_once("--replace").or_else(|| text.split_once(['I', 'J', 'i']).filter(|_| !text.starts_with("--")))?;
+        let (_, attached) = text
+            .split_once("--replace")
+            .or_else(|| text.split_once(['I', 'J', 'i']).filter(|_| !text.starts_with("--")))?;
         Some(match attached.trim_start_matches('=') {
             "" if text.ends_with(['I', 'J']) => options.get(index + 1).map_or("{}", |value| &value.text),
             "" => "{}",
@@ -294,7 +313,7 @@ fn shell(command: Command) -> Layer {
         match arg.text.as_str() {
             "--" | "-" => break,
             "--version" | "--help" => return Layer::Plain(command),
-            "--rcfile" | "--init-file" => index += 1,
+            "--rcfile" | "--init-file" => return Layer::Plain(Command { role: Role::ShellOnInput, ..command }),
             long if long.starts_with("--") => {}
             short => {
                 letters.push_str(short.strip_prefix('-').unwrap_or_default());
@@ -302,13 +321,17 @@ fn shell(command: Command) -> Layer {
             }
         }
     }
-    let operand = args.get(index).filter(|arg| !["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"].contains(&arg.text.as_str()));
+    let operand =
+        args.get(index).filter(|arg| !["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"].contains(&arg.text.as_str()));
     match (operand.cloned(), command.input.clone(), command.reads.last().cloned()) {
         (Some(text), ..) if letters.contains('c') => Layer::Text(command, text),
         _ if letters.contains('n') && !letters.contains('i') => Layer::Plain(command),
         (Some(_), ..) if !letters.contains('s') => Layer::Through(command.run_by(index + 1, Role::Script)),
+        _ if command.has_tangled_input => Layer::Plain(Command { role: Role::ShellOnInput, ..command }),
         (_, Some(text), _) => Layer::Text(command, text),
-        (_, _, Some(file)) => Layer::Through(Command { reads: Vec::new(), ..command.running(&[command.words[0].clone(), file]) }.run_by(1, Role::Script)),
+        (_, _, Some(file)) => Layer::Through(
+            Command { reads: Vec::new(), ..command.running(&[command.words[0].clone(), file]) }.run_by(1, Role::Script),
+        ),
         _ => Layer::Plain(Command { role: Role::ShellOnInput, ..command }),
     }
 }
@@ -317,7 +340,8 @@ fn shell(command: Command) -> Layer {
 fn text_argument(command: Command) -> Layer {
     let args = command.args();
     let operands = |valued| &args[leading_options(args, valued)..];
-    let lines = |texts: Vec<Arg>| Arg { text: texts.iter().map(|arg| format!("{}\n", arg.text)).collect(), ..joined(&texts) };
+    let lines =
+        |texts: Vec<Arg>| Arg { text: texts.iter().map(|arg| format!("{}\n", arg.text)).collect(), ..joined(&texts) };
     let text = match command.program_file_name() {
         "trap" => operands("").first().filter(|_| operands("").len() > 1 && args[0].text != "-").cloned(),
         "alias" => Some(lines(args.iter().filter_map(split_assignment).map(|(_, value)| value).collect())),
@@ -328,7 +352,10 @@ fn text_argument(command: Command) -> Layer {
             let certainty = if words.is_empty() { Certainty::Output } else { joined(words).certainty };
             Some(Arg { certainty, ..joined(words) })
         }
-        _ => args.windows(2).find(|pair| pair[0].text.starts_with('-') && pair[0].text.ends_with('c') || pair[0].text == "--command").map(|pair| pair[1].clone()),
+        _ => args
+            .windows(2)
+            .find(|pair| pair[0].text.starts_with('-') && pair[0].text.ends_with('c') || pair[0].text == "--command")
+            .map(|pair| pair[1].clone()),
     };
     match text {
         Some(text) => Layer::Text(command, text),

@@ -1,0 +1,47 @@
+# make run [PROMPT="…"] [YES=1]   set up, build, offer a model, and open chat or answer the prompt
+# make test                       every test that needs no model
+# make test-live                  the tests that need a real model or the package registries
+# make lint | bench | classifier | fuzz
+
+WISP := $(or $(CARGO_TARGET_DIR),target)/release/wisp
+CONSENT := $(if $(filter 1,$(YES)),--yes)
+
+# The prompt reaches wisp through the environment, so that neither make nor the shell reads it. Only the command
+# line sets it: some shells export a PROMPT of their own.
+export WISP_PROMPT := $(if $(filter command line,$(origin PROMPT)),$(value PROMPT))
+unexport PROMPT
+
+.PHONY: run build test test-live lint bench classifier fuzz
+
+run: build
+	@$(WISP) models pull $(CONSENT) >&2
+	@if [ -n "$$WISP_PROMPT" ]; then $(WISP) respond -- "$$WISP_PROMPT"; else $(WISP) chat; fi
+
+build:
+	@scripts/packages.sh build $(CONSENT)
+	cargo build --locked --release
+
+test:
+	@scripts/packages.sh test $(CONSENT)
+	cargo test --locked --workspace
+
+test-live:
+	@scripts/packages.sh test $(CONSENT)
+	cargo test --locked --workspace -- --ignored --test-threads 1 --show-output
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+# With MODEL=path/to/file.gguf it measures decoding too.
+bench: build
+	cargo run --locked --release --example ratios
+	$(if $(MODEL),cargo run --locked --release --example decode -- $(dir $(WISP))wisp-engine "$(MODEL)")
+
+classifier:
+	cargo run --locked -p wisp-gate --example train
+
+# Needs cargo-fuzz.
+fuzz:
+	cd daemon/gate && RUSTC_BOOTSTRAP=1 cargo fuzz run --sanitizer none line -- \
+		-max_total_time=$(or $(SECONDS),600) -max_len=4096 -timeout=5 -dict=fuzz/shell.dict

@@ -1,0 +1,158 @@
+//! The command line. Each subcommand's arguments stand beside what it does.
+
+mod approvals;
+mod classifier;
+mod config;
+mod lines;
+mod logs;
+pub mod models;
+mod respond;
+mod service;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use wisp_proto::v1::{Asking, SessionStart, ToolNames};
+use wisp_types::Mode;
+
+use crate::error::Result;
+use crate::terminal;
+
+const EXAMPLES: &str = "Examples:
+  wisp \"what does the Makefile build?\"
+  git diff | wisp \"write a commit message\"
+  wisp --ask \"delete the build folder\"    then, anywhere: wisp approvals pending
+  wisp chat
+  wisp check -- 'git clean -fdx'";
+
+/// An agent for your own machine, on a local model. Nothing risky runs without your say-so.
+#[derive(Parser)]
+#[command(name = "wisp", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    respond: respond::Respond,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Answer one prompt (the default)
+    Respond(respond::Respond),
+    /// Talk with the model
+    Chat(Conversation),
+    /// Run one shell line through the gate, the sandbox and the journal, with no model
+    Exec(lines::Exec),
+    /// Say what the gate would do with a shell line, and why; runs nothing
+    Check(lines::Check),
+    /// Answer waiting requests, and manage remembered approvals
+    Approvals(approvals::Approvals),
+    /// Read the audit journal
+    Logs(logs::Logs),
+    /// List and pull models
+    Models(models::Models),
+    /// Show and change settings
+    Config(config::Config),
+    /// Train, choose and measure the classifier that rates commands
+    Classifier(classifier::Classifier),
+    /// Show what the daemon is doing
+    Status(Listing),
+    /// Check the home, config, sandbox, classifier and model
+    Doctor(Listing),
+    /// Start or stop the daemon
+    #[command(subcommand)]
+    Daemon(service::Control),
+}
+
+#[derive(Args, Clone, Copy)]
+struct Listing {
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+/// Accepts the names of a `named_enum`, and lists them in the help.
+fn one_of<T: std::str::FromStr<Err = String> + Clone + Send + Sync + 'static>(
+    names: impl IntoIterator<Item = &'static str>,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names).try_map(|name| name.parse())
+}
+
+#[derive(Args)]
+struct Posture {
+    /// What runs without asking [default: standard]
+    #[arg(long, value_parser = one_of::<Mode>(Mode::ALL.iter().map(|mode| mode.name())))]
+    mode: Option<Mode>,
+    /// Run commands and edits without asking: --mode autopilot
+    #[arg(short, long, conflicts_with = "mode")]
+    yes: bool,
+}
+
+impl Posture {
+    fn mode(&self) -> String {
+        if self.yes { Mode::Autopilot } else { self.mode.unwrap_or_default() }.to_string()
+    }
+}
+
+/// Where a one-shot's requests go.
+fn asking(waits: bool) -> i32 {
+    match waits {
+        false => Asking::Refuse,
+        true if terminal::can_ask() => Asking::Dialog,
+        true => Asking::Inbox,
+    }
+    .into()
+}
+
+#[derive(Args)]
+struct Conversation {
+    /// The model, as local:ORG/NAME, local:/path/to/file.gguf or openai:NAME
+    #[arg(short, long, value_name = "BACKEND:NAME")]
+    model: Option<String>,
+    /// More instructions for the model
+    #[arg(short, long, value_name = "TEXT")]
+    instructions: Option<String>,
+    /// Give the model only this tool; can be repeated
+    #[arg(long = "tool", value_name = "NAME")]
+    tools: Vec<String>,
+    /// Give the model no tools
+    #[arg(long, conflicts_with = "tools")]
+    no_tools: bool,
+    #[command(flatten)]
+    posture: Posture,
+    /// Drop the deny list and the sandbox; rating, approval and the journal remain
+    #[arg(long = "unsafe")]
+    unguarded: bool,
+}
+
+impl Conversation {
+    fn start(self, entry_point: &str) -> SessionStart {
+        let tools = (self.no_tools || !self.tools.is_empty()).then_some(ToolNames { names: self.tools });
+        let (model, instructions, mode) = (self.model, self.instructions, self.posture.mode());
+        SessionStart {
+            entry_point: entry_point.into(),
+            model,
+            instructions,
+            tools,
+            mode,
+            r#unsafe: self.unguarded,
+            ..SessionStart::default()
+        }
+    }
+}
+
+pub async fn run(arguments: Arguments) -> Result {
+    match arguments.command.unwrap_or(Command::Respond(arguments.respond)) {
+        Command::Respond(respond) => respond.run().await,
+        Command::Chat(conversation) => crate::chat::chat(conversation.start("chat")).await,
+        Command::Exec(exec) => exec.run().await,
+        Command::Check(check) => check.run().await,
+        Command::Approvals(approvals) => approvals.run().await,
+        Command::Logs(logs) => logs.run().await,
+        Command::Models(models) => models.run().await,
+        Command::Config(config) => config.run().await,
+        Command::Classifier(classifier) => classifier.run().await,
+        Command::Status(listing) => service::status(listing).await,
+        Command::Doctor(listing) => service::doctor(listing).await,
+        Command::Daemon(control) => control.run().await,
+    }
+}

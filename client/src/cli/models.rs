@@ -1,0 +1,227 @@
+//! `wisp models`, and the offer of a model on a first run.
+
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use indicatif::{ProgressBar, ProgressStyle};
+use wisp_proto::v1::{PlanRequest, PublisherConsent, PullRequest};
+use wisp_types::Failure;
+use wisp_types::pull::{PullPlan, PullProgress};
+use wisp_types::report::ListedModel;
+use wisp_types::text::{inert_line, size};
+
+use super::Listing;
+use crate::daemon::{Daemon, caller};
+use crate::error::Result;
+use crate::terminal::{self, Style, say};
+
+/// How long a run with no terminal waits for the hub, only to name a model in its advice.
+const ADVICE_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub struct Models {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// List the models on this machine (the default)
+    List,
+    /// Download a model from Hugging Face, after saying what and asking
+    Pull {
+        /// ORG/NAME or ORG/NAME:QUANT. Without one: the best for this machine, unless there is a model already
+        model: Option<String>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+#[derive(Args, Default)]
+struct Consent {
+    /// Do not ask before downloading
+    #[arg(short, long)]
+    yes: bool,
+    /// Pull this once from a publisher that is not in models.trustedPublishers
+    #[arg(long)]
+    trust_publisher: bool,
+}
+
+impl Models {
+    pub async fn run(self) -> Result {
+        let daemon = Daemon::connect().await?;
+        let models: Vec<ListedModel> = daemon.models().list(caller()?).await?.get_ref().parse()?;
+        match (self.action.unwrap_or(Action::List), models.iter().find(|model| model.default)) {
+            (Action::Pull { model: None, .. }, Some(default)) => {
+                terminal::print(&format!("{} is the model already; name another to pull it", default.name))
+            }
+            (Action::Pull { model, consent }, _) => terminal::print(&pull(&daemon, model, consent).await?),
+            (Action::List, _) => terminal::list(
+                &models,
+                self.listing.json,
+                "There is no model yet; `wisp models pull` offers one.",
+                ["model", "size", ""],
+                |model| {
+                    [
+                        model.name.clone(),
+                        model.bytes.map(size).unwrap_or_default(),
+                        if model.default { "default" } else { "" }.into(),
+                    ]
+                },
+            ),
+        }
+    }
+}
+
+pub async fn offer(daemon: &Daemon) -> Result {
+    say(Style::Plain, "wisp has no model yet. This is the best one that fits this machine and that the hub serves:");
+    pull(daemon, None, Consent::default()).await.map(drop)
+}
+
+/// The failure, with the very command that would pull the model that is on offer.
+pub async fn without_asking(daemon: &Daemon, failure: Failure) -> Failure {
+    let Ok(Ok(plan)) = tokio::time::timeout(ADVICE_PATIENCE, plan(daemon, None)).await else { return failure };
+    let fallback = if plan.fallback { ", only a fallback" } else { "" };
+    let advice = format!(
+        "wisp models pull {} --yes` ({}, {}{fallback})",
+        plan.repository,
+        size(plan.bytes_to_fetch()),
+        plan.licence
+    );
+    Failure {
+        message: format!("there is no model yet, and nothing is downloaded unasked. To get one, run `{advice}"),
+        ..failure
+    }
+}
+
+async fn plan(daemon: &Daemon, model: Option<String>) -> Result<PullPlan> {
+    Ok(daemon.models().plan(PlanRequest { caller: Some(caller()?), model }).await?.get_ref().parse()?)
+}
+
+fn describe(plan: &PullPlan) {
+    say(Style::Strong, &format!("{} ({}), licence: {}", plan.repository, plan.quantisation, inert_line(&plan.licence)));
+    for file in &plan.files {
+        let held = if file.cached == 0 { String::new() } else { format!(" ({} already here)", size(file.cached)) };
+        say(Style::Plain, &format!("  {:>9}  {}{held}", size(file.bytes), file.name));
+    }
+    say(
+        Style::Plain,
+        &format!(
+            "{} ({} bytes) to download into {}",
+            size(plan.bytes_to_fetch()),
+            plan.bytes_to_fetch(),
+            plan.destination.display()
+        ),
+    );
+    if plan.import {
+        say(Style::Plain, &format!("The weights are then converted to {} and kept in wisp's home.", plan.quantisation));
+    }
+    if plan.fallback {
+        say(
+            Style::Caution,
+            "This is only the fallback: no better model both fits and is served. It is small, and often wrong.",
+        );
+    }
+}
+
+fn publisher_consent(plan: &PullPlan, consent: &Consent) -> Result<PublisherConsent> {
+    if plan.publisher_trusted || consent.trust_publisher {
+        return Ok(PublisherConsent::Once);
+    }
+    say(
+        Style::Caution,
+        &format!(
+            "{} is not a publisher that you trust. Its files will be loaded and run on this machine.",
+            plan.publisher()
+        ),
+    );
+    if !terminal::can_ask() {
+        return Ok(PublisherConsent::None);
+    }
+    match terminal::ask("o pulls this once, t trusts the publisher from now on, anything else stops: ")?.as_str() {
+        "o" => Ok(PublisherConsent::Once),
+        "t" => Ok(PublisherConsent::Always),
+        _ => Ok(PublisherConsent::None),
+    }
+}
+
+/// Gives the model's name.
+async fn pull(daemon: &Daemon, model: Option<String>, consent: Consent) -> Result<String> {
+    let plan = plan(daemon, model).await?;
+    describe(&plan);
+    let publisher = publisher_consent(&plan, &consent)?;
+    // A refused publisher is left to the daemon, which records it.
+    if publisher != PublisherConsent::None
+        && !consent.yes
+        && !(terminal::can_ask() && terminal::confirm("Download it?")?)
+    {
+        return Err(Failure::runtime(format!(
+            "nothing was downloaded; to pull it, run `wisp models pull {} --yes`",
+            plan.repository
+        ))
+        .into());
+    }
+    let model = format!("{}:{}", plan.repository, plan.quantisation);
+    let request = PullRequest { caller: Some(caller()?), model, commit: plan.commit, publisher: publisher.into() };
+    let (mut steps, mut meter) = (daemon.models().pull(request).await?.into_inner(), Meter::default());
+    while let Some(step) = steps.message().await? {
+        match step.parse()? {
+            PullProgress::Fetching { file, done, total } => meter.fetching(&file, done, total),
+            PullProgress::Checking { file } => meter.waiting(format!("checking the digest of {file}")),
+            PullProgress::Importing => meter.waiting("converting and quantising, which takes a minute or two".into()),
+            PullProgress::Ready { model } => return Ok(model),
+        }
+    }
+    Err(tonic::Status::unavailable("the pull has ended").into())
+}
+
+/// A bar on a terminal; elsewhere a line for each step and each tenth of a file.
+#[derive(Default)]
+struct Meter {
+    bar: Option<ProgressBar>,
+    label: String,
+}
+
+impl Meter {
+    fn begin(&mut self, label: String, template: &str, done: u64, total: u64) {
+        if self.label == label {
+            return;
+        }
+        self.bar.take().inspect(|bar| bar.finish_and_clear());
+        if terminal::is_live() {
+            let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+            let bar = self
+                .bar
+                .insert(ProgressBar::new(total).with_style(style).with_message(label.clone()).with_position(done));
+            bar.reset_eta();
+            bar.enable_steady_tick(Duration::from_millis(200));
+        } else {
+            say(Style::Plain, &label);
+        }
+        self.label = label;
+    }
+
+    fn fetching(&mut self, file: &str, done: u64, total: u64) {
+        let label =
+            if terminal::is_live() { file.into() } else { format!("{file}: {}0%", done / total.div_ceil(10).max(1)) };
+        self.begin(
+            label,
+            "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes} {decimal_bytes_per_sec} {eta} left",
+            done,
+            total,
+        );
+        self.bar.iter().for_each(|bar| bar.set_position(done));
+    }
+
+    fn waiting(&mut self, label: String) {
+        self.begin(label, "{spinner} {msg} ({elapsed})", 0, 0);
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,77 @@
+//! `wisp "prompt"`.
+
+use std::io::{self, Read};
+
+use clap::{Args, CommandFactory};
+use rustix::fs::FileType;
+use wisp_proto::v1::SessionStart;
+use wisp_proto::v1::session_input::Input;
+use wisp_types::{Failure, Update};
+
+use super::{Arguments, Conversation, asking};
+use crate::error::{EXIT_INTERRUPTED, Error, Result};
+use crate::session::{Link, View};
+use crate::terminal;
+
+/// Past the daemon's limit, so that it is the daemon that says so.
+const MAX_PIPED_BYTES: u64 = 5 << 20;
+
+#[derive(Args)]
+pub struct Respond {
+    /// What to ask. Text piped in is added to it
+    prompt: Option<String>,
+    #[command(flatten)]
+    conversation: Conversation,
+    /// Wait for approval of risky commands, from any terminal, instead of refusing them
+    #[arg(long)]
+    ask: bool,
+    /// Print the reply and what was run as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Print the reply as it comes (the default)
+    #[arg(long, overrides_with = "no_stream")]
+    stream: bool,
+    /// Print only the final reply, when it is complete
+    #[arg(long)]
+    no_stream: bool,
+}
+
+/// What is piped or redirected in. A socket that a parent left open is read only when there is no prompt.
+fn piped(has_prompt: bool) -> io::Result<Option<String>> {
+    let kind = rustix::fs::fstat(io::stdin()).map(|input| FileType::from_raw_mode(input.st_mode));
+    if !matches!((kind, has_prompt), (Ok(FileType::Fifo | FileType::RegularFile), _) | (Ok(FileType::Socket), false)) {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    io::stdin().take(MAX_PIPED_BYTES).read_to_end(&mut bytes)?;
+    Ok(Some(wisp_types::encoding::decode(&bytes)))
+}
+
+impl Respond {
+    pub async fn run(self) -> Result {
+        let prompt = match (piped(self.prompt.is_some())?, self.prompt) {
+            (None, None) => return Ok(Arguments::command().print_help()?),
+            (Some(piped), Some(prompt)) if !piped.trim().is_empty() => format!("{prompt}\n\n{}", piped.trim_end()),
+            (_, Some(prompt)) => prompt,
+            (Some(piped), None) => piped.trim_end().into(),
+        };
+        if prompt.trim().is_empty() {
+            return Err(Failure::usage(
+                "the prompt is empty; say what you want, as in `wisp \"what is in README.md?\"`",
+            )
+            .into());
+        }
+        let mut view = if self.json { View::silent() } else { View::conversation(!self.no_stream) };
+        let mut link =
+            Link::open(SessionStart { asking: asking(self.ask), ..self.conversation.start("respond") }, &mut view)
+                .await?;
+        let ending = link.exchange(Input::Prompt(prompt), &mut view).await?;
+        link.close().await;
+        match ending {
+            Update::Replied(report) if self.json => terminal::print_json(&report),
+            Update::Replied(_) => Ok(()),
+            Update::Failed(failure) => Err(failure.into()),
+            _ => Err(Error::Exit(EXIT_INTERRUPTED)),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A client's end of a session's stream.
+
+mod dialog;
+mod view;
+
+use dialog::Dialog;
+pub use dialog::describe;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::Streaming;
+pub use view::View;
+use wisp_proto::v1::session_input::Input;
+use wisp_proto::v1::{self, SessionStart};
+use wisp_types::event::Details;
+use wisp_types::{FailureKind, Update};
+
+use crate::cli::models;
+use crate::daemon::{Daemon, caller};
+use crate::error::{EXIT_INTERRUPTED, Error, Result};
+use crate::terminal;
+
+pub struct Link {
+    inputs: mpsc::UnboundedSender<v1::SessionInput>,
+    updates: Streaming<v1::SessionUpdate>,
+    pub model: String,
+}
+
+impl Link {
+    /// On a first run at a terminal, offers a model first.
+    pub async fn open(start: SessionStart, view: &mut View) -> Result<Self> {
+        let (daemon, start) = (Daemon::connect().await?, SessionStart { caller: Some(caller()?), ..start });
+        match Self::start(&daemon, start.clone(), view).await {
+            Err(Error::Failure(failure)) if failure.kind == FailureKind::NoModel => {
+                if !terminal::can_ask() {
+                    return Err(models::without_asking(&daemon, failure).await.into());
+                }
+                models::offer(&daemon).await?;
+                Self::start(&daemon, start, view).await
+            }
+            opened => opened,
+        }
+    }
+
+    async fn start(daemon: &Daemon, start: SessionStart, view: &mut View) -> Result<Self> {
+        let (inputs, queue) = mpsc::unbounded_channel();
+        _ = inputs.send(v1::SessionInput { input: Some(Input::Start(start)) });
+        let updates = daemon.sessions().open(UnboundedReceiverStream::new(queue)).await?.into_inner();
+        let mut link = Self { inputs, updates, model: String::new() };
+        loop {
+            match link.next().await? {
+                Update::Ready { model, .. } => return Ok(Self { model, ..link }),
+                Update::Failed(failure) => return Err(failure.into()),
+                other => view.show(&other)?,
+            }
+        }
+    }
+
+    fn send(&self, input: Input) {
+        // If the daemon has gone, the next read says so.
+        _ = self.inputs.send(v1::SessionInput { input: Some(input) });
+    }
+
+    async fn next(&mut self) -> Result<Update> {
+        loop {
+            let message =
+                self.updates.message().await?.ok_or_else(|| tonic::Status::unavailable("the session has ended"))?;
+            if let Some(update) = message.into_update()? {
+                return Ok(update);
+            }
+        }
+    }
+
+    /// Sends an input, shows what comes of it, and gives the update that ends it.
+    pub async fn exchange(&mut self, input: Input, view: &mut View) -> Result<Update> {
+        let mut interrupts = signal(SignalKind::interrupt())?;
+        let (mut dialog, mut presses) = (None::<Dialog>, 0);
+        self.send(input);
+        loop {
+            let typed = async {
+                match &mut dialog {
+                    Some(dialog) => dialog.answer().await,
+                    None => std::future::pending().await,
+                }
+            };
+            let update = tokio::select! {
+                update = self.next() => update.inspect_err(|_| view.clear())?,
+                answer = typed => {
+                    self.send(Input::Answer(answer?.into()));
+                    continue;
+                }
+                _ = interrupts.recv() => {
+                    // The first press stops it, the second kills it, and the third gives up on the daemon.
+                    presses += 1;
+                    (presses < 3).then(|| self.send(Input::Interrupt(v1::Empty {}))).ok_or(Error::Exit(EXIT_INTERRUPTED))?;
+                    continue;
+                }
+            };
+            match update {
+                Update::Asked(ticket) => {
+                    view.clear();
+                    dialog = Some(Dialog::open(*ticket)?);
+                }
+                Update::Event(event) if matches!(event.details, Details::ApprovalSettled(_)) => {
+                    dialog.take().into_iter().for_each(Dialog::close);
+                    view.show(&Update::Event(event))?;
+                }
+                Update::Replied(_) | Update::Executed(_) | Update::Done | Update::Failed(_) => {
+                    return view.show(&update).map(|()| update);
+                }
+                other => view.show(&other)?,
+            }
+        }
+    }
+
+    /// Waits for the daemon to record the session's end, so that it is there for the next command to read.
+    pub async fn close(self) {
+        let Self { inputs, mut updates, .. } = self;
+        drop(inputs);
+        while let Ok(Some(_)) = updates.message().await {}
+    }
+}

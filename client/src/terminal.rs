@@ -1,0 +1,137 @@
+//! Writing to the person. Every text is made inert on its way out, so nothing from a model, a file or a command can
+//! drive the terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+use wisp_types::text::{inert, inert_line};
+
+use crate::error::Result;
+
+/// Back to the start of the line, and clear it.
+pub const ERASE_LINE: &str = "\r\x1b[2K";
+
+#[derive(Debug, Clone, Copy)]
+pub enum Style {
+    Plain,
+    Muted,
+    Strong,
+    Good,
+    Caution,
+    Alarm,
+}
+
+fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
+/// Whether standard error can be redrawn.
+pub fn is_live() -> bool {
+    io::stderr().is_terminal() && !is_dumb()
+}
+
+/// Whether there is a person here to ask.
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal()
+}
+
+pub fn columns() -> usize {
+    rustix::termios::tcgetwinsize(io::stderr())
+        .ok()
+        .map(|size| usize::from(size.ws_col))
+        .filter(|columns| *columns > 0)
+        .unwrap_or(80)
+}
+
+/// Inert text for standard error, in colour if that is wanted there.
+pub fn paint(style: Style, text: &str) -> String {
+    let code = match style {
+        _ if !is_live() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) => "",
+        Style::Plain => "",
+        Style::Muted => "2",
+        Style::Strong => "1",
+        Style::Good => "32",
+        Style::Caution => "33",
+        Style::Alarm => "31",
+    };
+    if code.is_empty() { inert(text).into() } else { format!("\x1b[{code}m{}\x1b[0m", inert(text)) }
+}
+
+/// Text that is already painted. If standard error has gone, there is nobody to tell.
+pub fn draw(painted: &str) {
+    _ = io::stderr().write_all(painted.as_bytes());
+}
+
+pub fn say(style: Style, text: &str) {
+    draw(&(paint(style, text) + "\n"));
+}
+
+/// A line of standard output.
+pub fn print(text: &str) -> Result {
+    Ok(writeln!(io::stdout(), "{}", inert(text))?)
+}
+
+pub fn print_json(value: &impl Serialize) -> Result {
+    let json = serde_json::to_string(value).map_err(io::Error::from)?;
+    Ok(writeln!(io::stdout(), "{}", json_for_terminal(&json))?)
+}
+
+/// JSON leaves some controls as they are. They can only be within strings, where an escape means the same.
+pub fn json_for_terminal(json: &str) -> String {
+    let is_inert =
+        |c: char| c == '\n' || c.is_ascii_graphic() || inert_line(c.encode_utf8(&mut [0; 4])).chars().eq([c]);
+    json.chars().fold(String::with_capacity(json.len()), |mut text, c| {
+        if is_inert(c) {
+            text.push(c)
+        } else {
+            text += &format!("\\u{:04x}", u32::from(c))
+        }
+        text
+    })
+}
+
+/// A listing: one JSON array, a table for a person, or tab-separated rows for a pipe.
+pub fn list<T: Serialize, const N: usize>(
+    items: &[T],
+    json: bool,
+    empty: &str,
+    headings: [&str; N],
+    row: impl Fn(&T) -> [String; N],
+) -> Result {
+    if json {
+        return print_json(&items);
+    }
+    let rows: Vec<_> = items.iter().map(|item| row(item).map(|cell| inert_line(&cell).into_owned())).collect();
+    if !io::stdout().is_terminal() {
+        return rows.iter().try_for_each(|row| print(&row.join("\t")));
+    }
+    if rows.is_empty() {
+        return print(empty);
+    }
+    let table: Vec<_> = [headings.map(str::to_uppercase)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| table.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    table.iter().try_for_each(|row| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width())));
+        print(cells.collect::<Vec<_>>().join("  ").trim_end())
+    })
+}
+
+/// Keys pressed before a question was on the screen are no answer to it.
+pub fn discard_typeahead() {
+    _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+}
+
+/// The person's answer, trimmed and in lower case.
+pub fn ask(question: &str) -> Result<String> {
+    discard_typeahead();
+    draw(&paint(Style::Strong, question));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(answer.trim().to_lowercase())
+}
+
+pub fn confirm(question: &str) -> Result<bool> {
+    Ok(matches!(ask(&format!("{question} [y/N] "))?.as_str(), "y" | "yes"))
+}

@@ -1,0 +1,75 @@
+//! The lines of chat that are not for the model. They are understood here, so that every client has the same ones.
+
+use wisp_door::{Refusal, Step, Stop};
+use wisp_types::event::{CommandTyped, Origin, Verdict};
+use wisp_types::{Failure, Update};
+
+use crate::conversation::Conversation;
+use crate::session::{Session, exec_report};
+
+const HELP: [(&str, &str); 7] = [
+    ("!COMMAND", "run your own command, inside the sandbox"),
+    ("!!COMMAND", "run it outside the sandbox"),
+    ("/tools", "the model's tools"),
+    ("/new", "forget the conversation so far"),
+    ("/help [WORD]", "this, or the lines that mention a word"),
+    ("/quit", "leave; so do /exit, /q and Ctrl-D"),
+    ("Ctrl-C", "stop the turn or command"),
+];
+
+impl Session {
+    pub(crate) async fn chat_line(&mut self, line: &str, stop: &Stop) -> Result<Update, Failure> {
+        if let Some(command) = line.strip_prefix('!') {
+            let (command, outside_sandbox) =
+                command.strip_prefix('!').map_or((command, false), |command| (command, true));
+            return self.typed_command(command.trim(), outside_sandbox, stop).await;
+        }
+        let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+        let text = match word {
+            "/help" | "/?" => help(rest.trim()),
+            _ if word.starts_with('?') && rest.is_empty() => help(&word[1..]),
+            "/tools" => self
+                .tools
+                .specs(&self.visit)
+                .iter()
+                .map(|tool| format!("{:<14}{}\n", tool.name, tool.description))
+                .collect(),
+            "/new" => {
+                self.conversation = Conversation::default();
+                "The model has forgotten the conversation.".into()
+            }
+            // A path, as in `/etc/hosts has a typo`, is for the model.
+            _ if word.strip_prefix('/').is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic())) => {
+                return Err(Failure::usage(format!("there is no {word}; /help lists the commands")));
+            }
+            _ => return self.prompt(line, stop).await,
+        };
+        self.recorder.tell(Update::Delta(text));
+        Ok(Update::Done)
+    }
+
+    async fn typed_command(&mut self, line: &str, outside_sandbox: bool, stop: &Stop) -> Result<Update, Failure> {
+        let recorder = self.next_turn();
+        let outcome = self.execute(Step { recorder: &recorder, stop }, line, Origin::Person, outside_sandbox).await?;
+        let output = outcome.as_ref().map_or_else(Refusal::to_string, |ran| ran.text());
+        if outcome.is_ok() {
+            let shown = recorder.markers().mask_command(line);
+            self.conversation
+                .add_news(format!("(I, the user, ran this command myself; you did not.)\n$ {shown}\n{output}"));
+        }
+        recorder.record(CommandTyped {
+            command: line.into(),
+            working_directory: self.visit.caller.directory.clone(),
+            verdict: if outcome.is_ok() { Verdict::Allowed } else { Verdict::Denied },
+            output,
+            exit_status: outcome.as_ref().ok().map(|ran| ran.status),
+        });
+        Ok(Update::Executed(exec_report(outcome)))
+    }
+}
+
+fn help(word: &str) -> String {
+    let lines = HELP.iter().map(|(command, purpose)| format!("{command:<14}{purpose}\n"));
+    let found: String = lines.filter(|line| line.to_lowercase().contains(&word.to_lowercase())).collect();
+    if found.is_empty() { format!("Nothing in the help mentions `{word}`.") } else { found }
+}

@@ -1,0 +1,213 @@
+//! One run of a client.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wisp_door::{Asking, Caller, Command, Ran, Refusal, Step, Stop, Terms, Visit};
+use wisp_models::Model;
+use wisp_store::Recorder;
+use wisp_store::feed::Feed;
+use wisp_store::secrets::Markers;
+use wisp_types::event::{ErrorNoted, Origin, Redaction, SessionEnd, SessionStart};
+use wisp_types::report::ExecReport;
+use wisp_types::{Failure, Mode, Update, id, named_enum};
+
+use crate::Services;
+use crate::conversation::Conversation;
+use crate::tools::Toolbox;
+use crate::turn::Speaker;
+
+/// How much of the output of a line that the person ran goes into the record.
+const RECORDED_OUTPUT_BYTES: usize = 4096;
+/// Far more than any window holds.
+const MAX_PROMPT_BYTES: usize = 4 << 20;
+
+named_enum! {
+    pub enum EntryPoint {
+        Respond = "respond",
+        Chat = "chat",
+        Exec = "exec",
+    }
+}
+
+pub struct Options {
+    pub entry_point: EntryPoint,
+    pub caller: Caller,
+    pub model: Option<String>,
+    pub instructions: Option<String>,
+    /// `None` gives the default tools.
+    pub tools: Option<Vec<String>>,
+    pub mode: Mode,
+    pub unguarded: bool,
+    pub asking: Asking,
+}
+
+pub enum Input {
+    Prompt(String),
+    /// A line of chat.
+    Line(String),
+    Exec(String),
+}
+
+pub struct Session {
+    pub(crate) visit: Visit,
+    pub(crate) recorder: Recorder,
+    pub(crate) model: Option<Model>,
+    /// Set by the first turn, when the model has loaded.
+    pub(crate) speaker: Option<Speaker>,
+    pub(crate) instructions: Option<String>,
+    pub(crate) tools: Toolbox,
+    pub(crate) conversation: Conversation,
+    entry_point: EntryPoint,
+    turns: u64,
+    markers_recorded: usize,
+}
+
+impl Session {
+    pub fn open(services: &Services, options: Options, feed: Feed) -> Result<Self, Failure> {
+        let Options { entry_point, caller, model, instructions, tools, mode, unguarded, asking } = options;
+        let (settings, id) = (services.settings()?, id::random(8));
+        let config = &settings.config;
+        let tools = Toolbox::new(config, if entry_point == EntryPoint::Exec { Some(&[]) } else { tools.as_deref() })?;
+        let model = (entry_point != EntryPoint::Exec)
+            .then(|| services.model(model.as_deref().unwrap_or("system"), config, &caller))
+            .transpose()?;
+        let recorder = Recorder::new(
+            Arc::clone(&services.journal),
+            id.clone(),
+            Markers::new(config.redaction.enabled),
+            Some(feed),
+        );
+        let terms = Terms { session: id, client: entry_point.to_string(), mode, unguarded, asking };
+        let visit = services.visit(caller, settings, terms, model.as_ref())?;
+
+        recorder.record(SessionStart {
+            entry_point: entry_point.to_string(),
+            model: model.as_ref().map(|model| model.name.clone()),
+            tools: tools.names(),
+            instructions: instructions.clone(),
+            r#unsafe: unguarded,
+            auto_approve: mode == Mode::Autopilot,
+            mode,
+            directory: visit.caller.directory.clone(),
+        });
+        let remote = model.as_ref().and_then(|model| model.remote.as_ref());
+        let leaving =
+            remote.map(|server| format!("prompts, files and command output go to {server}, which is not this machine"));
+        visit.warnings().into_iter().chain(leaving).for_each(|warning| recorder.tell(Update::Note(warning)));
+        if let Some(backend) =
+            model.as_ref().filter(|_| entry_point == EntryPoint::Chat).map(|model| Arc::clone(&model.backend))
+        {
+            // The model loads while the person types. If it cannot, the first turn says why.
+            tokio::spawn(async move { backend.capabilities().await });
+        }
+        Ok(Self {
+            visit,
+            recorder,
+            model,
+            speaker: None,
+            instructions,
+            tools,
+            conversation: Conversation::default(),
+            entry_point,
+            turns: 0,
+            markers_recorded: 0,
+        })
+    }
+
+    pub fn ready(&self) -> Update {
+        Update::Ready {
+            session: self.visit.terms.session.clone(),
+            model: self.model.as_ref().map(|model| model.name.clone()).unwrap_or_default(),
+        }
+    }
+
+    /// Gives the update that ends the input.
+    pub async fn handle(&mut self, input: Input, stop: &Stop) -> Update {
+        let handled = match input {
+            Input::Prompt(text) | Input::Line(text) if text.len() > MAX_PROMPT_BYTES => {
+                Err(Failure::usage("the prompt is larger than 4 MiB; put it in a file, and ask about the file"))
+            }
+            Input::Prompt(text) => self.prompt(&text, stop).await,
+            Input::Line(line) if self.entry_point == EntryPoint::Chat => self.chat_line(&line, stop).await,
+            Input::Line(_) => Err(Failure::forbidden("only chat takes lines of chat")),
+            Input::Exec(line) => {
+                let recorder = self.next_turn();
+                self.execute(Step { recorder: &recorder, stop }, &line, Origin::Exec, false)
+                    .await
+                    .map(exec_report)
+                    .map(Update::Executed)
+            }
+        };
+        self.visit.end_turn();
+        let markers = self.recorder.markers().given().split_off(self.markers_recorded);
+        if !markers.is_empty() {
+            self.markers_recorded += markers.len();
+            self.recorder.record(Redaction { source: "tools".into(), markers });
+        }
+        handled.unwrap_or_else(Update::Failed)
+    }
+
+    pub(crate) fn next_turn(&mut self) -> Recorder {
+        self.turns += 1;
+        self.recorder.in_turn(self.turns)
+    }
+
+    pub(crate) async fn prompt(&mut self, text: &str, stop: &Stop) -> Result<Update, Failure> {
+        if text.trim().is_empty() {
+            return Err(Failure::usage(
+                "the prompt is empty; say what you want, as in `wisp \"what is in README.md?\"`",
+            ));
+        }
+        let (recorder, created) = (self.next_turn(), self.speaker.is_none());
+        let finished = self.turn(Step { recorder: &recorder, stop }, text).await;
+        if !finished.inspect_err(|failure| {
+            recorder.record(ErrorNoted { message: failure.message.clone(), context: "turn".into() })
+        })? {
+            return Ok(Update::Done);
+        }
+        let mut report = wisp_verify::report(&recorder.take_trail(), &self.tools.names());
+        report.created = created;
+        Ok(Update::Replied(Box::new(report)))
+    }
+
+    /// A line that did not come from the model. The outer error is that it made no sense or could not start.
+    pub(crate) async fn execute(
+        &self,
+        step: Step<'_>,
+        line: &str,
+        origin: Origin,
+        outside_sandbox: bool,
+    ) -> Result<Result<Ran, Refusal>, Failure> {
+        if line.trim().is_empty() {
+            return Err(Failure::usage("there is no command to run"));
+        }
+        let seconds = self.visit.config().command_timeout_seconds;
+        let time_limit = (origin == Origin::Exec && seconds > 0).then(|| Duration::from_secs(seconds));
+        let command = Command {
+            line: line.into(),
+            directory: None,
+            origin,
+            outside_sandbox,
+            time_limit,
+            output_budget: RECORDED_OUTPUT_BYTES,
+        };
+        match self.visit.run(step, &command).await {
+            Err(Refusal::Failed(problem)) => Err(Failure::runtime(problem)),
+            outcome => {
+                // What was set aside has been told already.
+                let notes = outcome.iter().flat_map(|ran| &ran.notes).filter(|note| !note.starts_with("set aside:"));
+                notes.for_each(|note| step.recorder.tell(Update::Note(note.clone())));
+                Ok(outcome)
+            }
+        }
+    }
+
+    pub fn close(self, reason: &str) {
+        self.recorder.record(SessionEnd { reason: reason.into() });
+    }
+}
+
+pub(crate) fn exec_report(outcome: Result<Ran, Refusal>) -> ExecReport {
+    outcome.map_or_else(|refusal| ExecReport::Refused(refusal.to_string()), |ran| ExecReport::Exited(ran.status))
+}

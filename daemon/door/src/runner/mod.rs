@@ -1,0 +1,150 @@
+//! Runs a permitted command under the launcher, and watches it to its end.
+
+mod capture;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use capture::Capture;
+use tokio::io::{AsyncRead, AsyncReadExt, Interest};
+use tokio::net::UnixStream;
+use tokio::sync::oneshot;
+use wisp_sandbox::launch::{self, Launch, Report, TERMINATE};
+use wisp_types::Stream;
+use wisp_types::event::Origin;
+
+use crate::permit::Permit;
+use crate::{Command, Step};
+
+const CHUNK_BYTES: usize = 64 << 10;
+/// Once the launcher has gone, a pipe that stays silent this long is held by something that got away.
+const STRAGGLER_WAIT: Duration = Duration::from_millis(200);
+
+/// More than the pipes can have held when the launcher went.
+const MAX_LATE_READS: usize = 64;
+
+pub struct Ended {
+    pub status: i32,
+    pub timed_out: bool,
+    pub leftovers: usize,
+    pub refused_sockets: Vec<PathBuf>,
+}
+
+/// `egress` serves the proxy for as long as the command runs, on a socket that the launcher may send.
+pub async fn run<Egress: Future<Output = ()>>(
+    permit: Permit<Launch>,
+    step: Step<'_>,
+    command: &Command,
+    capture: &mut Capture<'_>,
+    egress: impl FnOnce(oneshot::Receiver<OwnedFd>) -> Egress,
+) -> Result<Ended, String> {
+    let cannot_start = |error: io::Error| format!("the command could not be started: {error}\n");
+    let Launch { command: launcher, control, order } = permit.redeem();
+    let mut child = tokio::process::Command::from(launcher).spawn().map_err(cannot_start)?;
+    let control = control.set_nonblocking(true).and_then(|()| UnixStream::from_std(control)).map_err(cannot_start)?;
+    let (mut stdout, mut stderr) = (Pipe::new(child.stdout.take()), Pipe::new(child.stderr.take()));
+    let (listener_sender, listener) = oneshot::channel();
+    let (over, is_over) = tokio::sync::watch::channel(false);
+    let mut timed_out = false;
+
+    let supervising = async {
+        let stopping = async {
+            // If the launcher has failed already, its standard error says why.
+            _ = send(&control, &order).await;
+            tokio::select! {
+                () = step.stop.asked.cancelled() => {}
+                () = tokio::time::sleep(command.time_limit.unwrap_or_default()), if command.time_limit.is_some() => timed_out = true,
+            }
+            _ = send(&control, &[TERMINATE]).await;
+            step.stop.insisted.cancelled().await;
+            _ = send(&control, &[TERMINATE]).await;
+        };
+        let others = async { tokio::join!(stopping, egress(listener), std::future::pending::<()>()) };
+        let report = tokio::select! {
+            report = receive_report(&control, listener_sender) => report,
+            _ = others => None,
+        };
+        over.send_replace(true);
+        report
+    };
+    let pumping = async {
+        let mut is_over = is_over;
+        let mut late_reads = 0;
+        while (stdout.is_open() || stderr.is_open()) && late_reads < MAX_LATE_READS {
+            late_reads += usize::from(*is_over.borrow());
+            let given_up = async {
+                _ = is_over.wait_for(|over| *over).await;
+                tokio::time::sleep(STRAGGLER_WAIT).await;
+            };
+            let (stream, bytes) = tokio::select! {
+                bytes = stdout.read(), if stdout.is_open() => (Stream::Stdout, bytes),
+                bytes = stderr.read(), if stderr.is_open() => (Stream::Stderr, bytes),
+                () = given_up => break,
+            };
+            capture.add(stream, bytes);
+            if command.origin != Origin::Model && !bytes.is_empty() {
+                step.recorder.stream(stream, bytes).await;
+            }
+        }
+    };
+    // The child is not waited for: the launcher reports once every process has gone, and tokio reaps it.
+    match tokio::join!(supervising, pumping).0 {
+        Some(Report::Ended { status, leftovers, refused_sockets }) => {
+            Ok(Ended { status, timed_out, leftovers, refused_sockets })
+        }
+        Some(Report::NotStarted(why)) => Err(format!("the command could not be started: {why}\n")),
+        None => Err("the command's launcher ended without saying how the command did\n".into()),
+    }
+}
+
+struct Pipe<Reader> {
+    reader: Option<Reader>,
+    buffer: Vec<u8>,
+}
+
+impl<Reader: AsyncRead + Unpin> Pipe<Reader> {
+    fn new(reader: Option<Reader>) -> Self {
+        Self { reader, buffer: Vec::with_capacity(CHUNK_BYTES) }
+    }
+
+    fn is_open(&self) -> bool {
+        self.reader.is_some()
+    }
+
+    /// Empty at the end.
+    async fn read(&mut self) -> &[u8] {
+        self.buffer.clear();
+        if let Some(reader) = &mut self.reader
+            && !matches!(reader.read_buf(&mut self.buffer).await, Ok(1..))
+        {
+            self.reader = None;
+        }
+        &self.buffer
+    }
+}
+
+async fn send(control: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        let written = control.async_io(Interest::WRITABLE, || Ok(rustix::io::write(control, bytes)?)).await?;
+        bytes = &bytes[written..];
+    }
+    Ok(())
+}
+
+async fn receive_report(control: &UnixStream, listener: oneshot::Sender<OwnedFd>) -> Option<Report> {
+    let (mut line, mut buffer, mut listener) = (Vec::new(), [0; 1024], Some(listener));
+    while !line.ends_with(b"\n") {
+        let (length, descriptor) =
+            control.async_io(Interest::READABLE, || launch::receive(control, &mut buffer)).await.ok()?;
+        if length == 0 {
+            return None;
+        }
+        line.extend_from_slice(&buffer[..length]);
+        if let Some((descriptor, listener)) = descriptor.and_then(|descriptor| Some((descriptor, listener.take()?))) {
+            _ = listener.send(descriptor);
+        }
+    }
+    serde_json::from_slice(&line).ok()
+}

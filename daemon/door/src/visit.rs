@@ -1,0 +1,188 @@
+//! One session's dealings with the door.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use wisp_gate::{Policy, Surroundings, grants};
+use wisp_inbox::Asker;
+use wisp_sandbox::Repository;
+use wisp_store::Recorder;
+use wisp_store::config::{Checked, Config, Loaded};
+use wisp_types::{Audience, Failure, Grant, Mode, Scope};
+
+use crate::{Caller, Door, SecondOpinion};
+
+/// What happens to an action that needs the person.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Asking {
+    Refuse,
+    Inbox,
+    /// The inbox, and a dialog in the session's own client.
+    Dialog,
+}
+
+/// What the client's command line fixed for the whole session.
+#[derive(Debug, Clone)]
+pub struct Terms {
+    pub session: String,
+    pub client: String,
+    pub mode: Mode,
+    /// `--unsafe`: no deny list and no sandbox.
+    pub unguarded: bool,
+    pub asking: Asking,
+}
+
+/// The person's two ways of interrupting.
+#[derive(Debug, Clone, Default)]
+pub struct Stop {
+    pub asked: CancellationToken,
+    pub insisted: CancellationToken,
+}
+
+impl Stop {
+    pub fn interrupt(&self) {
+        if self.asked.is_cancelled() { &self.insisted } else { &self.asked }.cancel();
+    }
+}
+
+/// Where one action is recorded, and how it is stopped.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    pub recorder: &'a Recorder,
+    pub stop: &'a Stop,
+}
+
+pub struct Visit {
+    pub(crate) door: Arc<Door>,
+    pub caller: Caller,
+    pub terms: Terms,
+    pub(crate) policy: Policy,
+    pub(crate) second_opinion: Option<Arc<dyn SecondOpinion>>,
+    /// The caller's home, with no symlink in it.
+    pub(crate) home: PathBuf,
+    /// What a `project` grant is bound to: the repository with its worktrees, or else the directory.
+    pub(crate) project: PathBuf,
+    pub(crate) scratch: OnceLock<PathBuf>,
+    pub(crate) caches_made: OnceLock<()>,
+    settings: Arc<Loaded>,
+}
+
+pub(crate) fn values<T: Clone>(checked: &[Checked<T>]) -> Vec<T> {
+    checked.iter().map(|item| item.value.clone()).collect()
+}
+
+impl Visit {
+    pub fn new(door: Arc<Door>, caller: Caller, settings: Arc<Loaded>, terms: Terms) -> Result<Self, Failure> {
+        let config = &settings.config;
+        if !config.approval.allow_unattended && (terms.unguarded || terms.mode == Mode::Autopilot) {
+            return Err(Failure::forbidden(
+                "approval.allowUnattended is false, so --yes, --mode autopilot and --unsafe are refused",
+            ));
+        }
+        let policy = Policy {
+            mode: terms.mode,
+            threshold: config.approval.threshold,
+            lists_apply: !terms.unguarded,
+            deny: values(&config.command_policy.deny),
+            allow: values(&config.command_policy.allow),
+        };
+        let home = caller.home();
+        let repository =
+            Repository::around(&caller.directory).filter(|repository| !home.starts_with(&repository.work_tree));
+        let project = repository.map_or_else(|| caller.directory.clone(), |repository| repository.identity().into());
+        Ok(Self {
+            door,
+            caller,
+            terms,
+            policy,
+            second_opinion: None,
+            home,
+            project,
+            scratch: OnceLock::new(),
+            caches_made: OnceLock::new(),
+            settings,
+        })
+    }
+
+    /// For `approval.classifier: model`.
+    pub fn with_second_opinion(mut self, opinion: Arc<dyn SecondOpinion>) -> Self {
+        self.second_opinion = Some(opinion);
+        self
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.settings.config
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.config().command_policy.sandbox.enabled && !self.terms.unguarded
+    }
+
+    /// What the person should know before anything runs.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings: Vec<_> =
+            self.settings.warnings.iter().map(|warning| format!("config.json: {warning}")).collect();
+        if self.terms.unguarded {
+            warnings.push("--unsafe: there is no deny list and no sandbox".into());
+        } else if !self.is_confined() {
+            warnings.push("commandPolicy.sandbox.enabled is false: commands can write anywhere that you can".into());
+        } else if wisp_sandbox::project_root(&self.caller.directory, &self.home).is_none() {
+            let directory = self.caller.directory.display();
+            warnings.push(format!(
+                "{directory} is your home or a system folder, so commands cannot write in it; start wisp in a project"
+            ));
+        }
+        if self.terms.mode == Mode::Autopilot {
+            warnings.push("autopilot: commands and edits run without asking".into());
+        }
+        warnings
+    }
+
+    pub fn end_turn(&self) {
+        self.door.grants.end(&self.terms.session, Scope::Once);
+    }
+
+    pub(crate) fn surroundings(&self, directory: &std::path::Path) -> Surroundings {
+        Surroundings { home: self.home.to_string_lossy().into(), directory: directory.to_string_lossy().into() }
+    }
+
+    pub(crate) fn audience(&self) -> Audience {
+        if self.is_confined() { Audience::Confined } else { Audience::Unconfined }
+    }
+
+    /// The grants in force that are `wanted`.
+    pub(crate) fn held(&self, wanted: impl Fn(&Grant) -> bool) -> Vec<Grant> {
+        let now = jiff::Timestamp::now();
+        self.door.grants.held(&self.terms.session, |grant| {
+            wanted(grant) && grants::applies(grant, &self.project, self.audience(), now)
+        })
+    }
+
+    pub(crate) fn asker(&self) -> Option<Asker> {
+        let approval = &self.config().approval;
+        let has_dialog = self.terms.asking == Asking::Dialog;
+        (has_dialog || self.terms.asking == Asking::Inbox && approval.out_of_band).then(|| Asker {
+            client: self.terms.client.clone(),
+            thread: self.terms.session.clone(),
+            has_dialog,
+            out_of_band: approval.out_of_band,
+            patience: (approval.timeout_seconds > 0).then(|| Duration::from_secs(approval.timeout_seconds)),
+        })
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        self.door.grants.end(&self.terms.session, Scope::Session);
+        if let Some(scratch) = self.scratch.get() {
+            // What a command put in its temporary folder is the person's to keep, except in a read-only session.
+            _ = if self.terms.mode == Mode::ReadOnly {
+                std::fs::remove_dir_all(scratch)
+            } else {
+                std::fs::remove_dir(scratch)
+            };
+        }
+    }
+}

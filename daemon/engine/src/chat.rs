@@ -1,0 +1,133 @@
+//! A model's own chat template, through llama.cpp's chat layer (`chat.cpp`), so that no family needs a parser of ours.
+#![expect(unsafe_code, reason = "the shim is C++")]
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use wisp_types::chat::{Message, Prompt, ToolCall, ToolSpec};
+
+unsafe extern "C" {
+    safe fn wisp_chat_new() -> *mut c_void;
+    fn wisp_chat_free(state: *mut c_void);
+    fn wisp_chat_call(state: *mut c_void, request: *const c_char) -> *mut c_char;
+    fn wisp_chat_free_reply(reply: *mut c_char);
+    safe fn wisp_math_cores() -> c_int;
+}
+
+/// As many threads as there are fast cores that this process may use.
+pub fn threads() -> i32 {
+    let allowed = std::thread::available_parallelism().map_or(1, |count| count.get().try_into().unwrap_or(i32::MAX));
+    // A small virtual machine is given hardware threads, and is faster using both.
+    wisp_math_cores().max(2).min(allowed)
+}
+
+pub struct Template {
+    state: *mut c_void,
+    pub has_tools: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Rendered {
+    pub prompt: String,
+    /// Holds a tool call to its form, from when one of `triggers` matches. Empty if there is none.
+    pub grammar: String,
+    pub triggers: Vec<String>,
+    /// Special tokens that the parser needs to see.
+    pub preserved: Vec<String>,
+    pub stops: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Parsed {
+    pub text: String,
+    pub thinking: String,
+    pub calls: Vec<ToolCall>,
+}
+
+impl Template {
+    pub fn new(source: &str, bos: &str, eos: &str) -> Result<Self> {
+        // With no text and no model, llama.cpp asserts.
+        let source = if source.trim().is_empty() { "chatml" } else { source };
+        let mut template = Self { state: wisp_chat_new(), has_tools: false };
+        template.has_tools = template
+            .call(json!({ "verb": "load", "template": source, "bos": bos, "eos": eos }))
+            .context("its chat template is broken")?;
+        Ok(template)
+    }
+
+    pub fn render(&mut self, prompt: &Prompt) -> Result<Rendered> {
+        let messages: Vec<_> = prompt.messages.iter().map(Message::to_chat_completions).collect();
+        let tools: Vec<_> = prompt.tools.iter().map(ToolSpec::to_chat_completions).collect();
+        let request =
+            json!({ "verb": "render", "messages": messages, "tools": tools, "think": prompt.think.unwrap_or(true) });
+        self.call(request).context("its chat template could not render the conversation")
+    }
+
+    /// Reads a reply to the prompt that was last rendered.
+    pub fn parse(&mut self, text: &str, partial: bool) -> Result<Parsed> {
+        self.call(json!({ "verb": "parse", "text": text, "partial": partial }))
+    }
+
+    fn call<T: DeserializeOwned>(&mut self, request: Value) -> Result<T> {
+        let request = CString::new(request.to_string())?;
+        // SAFETY: the state is live and used by nobody else, and the request is a C string.
+        let reply = unsafe { wisp_chat_call(self.state, request.as_ptr()) };
+        anyhow::ensure!(!reply.is_null(), "out of memory");
+        // SAFETY: the reply is a C string that is ours to free, once, after it has been read.
+        let parsed = unsafe {
+            let parsed = serde_json::from_slice::<Result<T, String>>(CStr::from_ptr(reply).to_bytes());
+            wisp_chat_free_reply(reply);
+            parsed
+        };
+        parsed?.map_err(|problem| anyhow!(problem))
+    }
+}
+
+impl Drop for Template {
+    fn drop(&mut self) {
+        // SAFETY: the state came from `wisp_chat_new`, and is not used again.
+        unsafe { wisp_chat_free(self.state) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The smallest template of the kind that calls tools with JSON between tags.
+    const WITH_TOOLS: &str = "{% if tools %}<|im_start|>system\n{% for tool in tools %}{{ tool | tojson }}\n{% endfor %}<|im_end|>\n{% endif %}\
+        {% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}\
+        {% for call in message.tool_calls or [] %}<tool_call>\n{\"name\": \"{{ call.function.name }}\", \"arguments\": {{ call.function.arguments | tojson }}}\n</tool_call>{% endfor %}\
+        <|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
+
+    #[test]
+    fn a_template_renders_tools_and_reads_a_call_back() {
+        let mut template = Template::new(WITH_TOOLS, "", "<|im_end|>").unwrap();
+        let parameters =
+            json!({ "type": "object", "properties": { "path": { "type": "string" } }, "required": ["path"] });
+        let tools = vec![ToolSpec { name: "read_file".into(), description: "Reads.".into(), parameters }];
+        let rendered =
+            template.render(&Prompt { messages: vec![Message::user("Read a")], tools, ..Prompt::default() }).unwrap();
+        assert!(
+            template.has_tools && rendered.prompt.contains("Reads.") && rendered.grammar.contains("read_file"),
+            "{rendered:?}"
+        );
+
+        let reply = "On it.<tool_call>\n{\"name\": \"read_file\", \"arguments\": {\"path\": \"a\"}}\n</tool_call>";
+        assert_eq!(template.parse(&reply[..10], true).unwrap().text, "On it.");
+        let call = template.parse(reply, false).unwrap().calls.remove(0);
+        assert_eq!(
+            (call.name.as_str(), serde_json::from_str::<Value>(&call.arguments).unwrap()),
+            ("read_file", json!({ "path": "a" }))
+        );
+    }
+
+    #[test]
+    fn a_plain_template_has_no_tools_and_a_broken_one_is_an_error() {
+        assert!(!Template::new("", "", "").unwrap().has_tools);
+        assert!(Template::new("{% for %}", "", "").is_err());
+    }
+}

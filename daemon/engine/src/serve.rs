@@ -1,0 +1,48 @@
+//! The worker's side of [`wisp_types::engine`].
+
+use std::io::{self, BufRead, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+
+use anyhow::Result;
+use wisp_types::chat::Prompt;
+use wisp_types::engine::{Order, Reply};
+
+use crate::model::{Model, Weights};
+
+fn send(reply: &Reply) -> io::Result<()> {
+    let mut line = serde_json::to_vec(reply)?;
+    line.push(b'\n');
+    io::stdout().lock().write_all(&line)
+}
+
+/// Each prompt comes with the flag that cancels it.
+fn read_orders(prompts: &mpsc::Sender<(Prompt, Arc<AtomicBool>)>) {
+    let mut cancelled = Arc::new(AtomicBool::new(false));
+    for line in io::stdin().lock().lines().map_while(Result::ok) {
+        match serde_json::from_str(&line) {
+            Ok(Order::Cancel) => cancelled.store(true, Ordering::Relaxed),
+            Ok(Order::Complete(prompt)) => {
+                cancelled = Arc::default();
+                _ = prompts.send((prompt, Arc::clone(&cancelled)));
+            }
+            Err(_) => break,
+        }
+    }
+    // The daemon has gone, and nobody is left to read the rest.
+    cancelled.store(true, Ordering::Relaxed);
+}
+
+pub fn serve(path: &Path, window: Option<u32>) -> Result<()> {
+    let (sender, prompts) = mpsc::channel();
+    std::thread::spawn(move || read_orders(&sender));
+    let weights = Weights::load(path)?;
+    let mut model = Model::new(&weights, window)?;
+    send(&Reply::Ready(model.capabilities()))?;
+    for (prompt, cancelled) in prompts {
+        let reply = model.complete(prompt, &cancelled, &mut |piece| _ = send(&Reply::Piece(piece)));
+        send(&reply.unwrap_or_else(|error| Reply::Failed(format!("{error:#}"))))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! Serving until told to stop, and then stopping in good order.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::UnixListenerStream;
+use tonic::transport::Server;
+use wisp_proto::v1::{
+    audit_server, classifiers_server, config_server, daemon_server, gate_server, inbox_server, models_server,
+    sessions_server,
+};
+use wisp_proto::{DESCRIPTORS, MAX_MESSAGE_BYTES, socket};
+
+use crate::access::AccessLayer;
+use crate::peer::Connection;
+use crate::services::Api;
+use crate::startup::Started;
+
+/// Long enough for a command that ignores SIGTERM to be killed and recorded.
+const STOP_PATIENCE: Duration = Duration::from_secs(3);
+/// For the last replies to reach their clients.
+const FAREWELL: Duration = Duration::from_millis(300);
+
+pub fn run(Started { state, listener, lock }: Started) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(4).enable_all().build()?;
+    let state = Arc::new(state);
+    let served = runtime.block_on(serve(Api(Arc::clone(&state)), listener));
+    runtime.shutdown_timeout(FAREWELL);
+    let synced = state.services.journal.sync();
+    // The lock goes with the process, so that whoever waits for it knows that the daemon is gone.
+    std::mem::forget(lock);
+    served.and(synced.map_err(Into::into))
+}
+
+async fn serve(api: Api, listener: std::os::unix::net::UnixListener) -> Result<()> {
+    let state = Arc::clone(&api.0);
+    listener.set_nonblocking(true)?;
+    let connections =
+        UnixListenerStream::new(UnixListener::from_std(listener)?).map(|accepted| accepted.map(Connection::new));
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let router = Server::builder()
+        .layer(AccessLayer)
+        .add_service(daemon_server::DaemonServer::new(api.clone()))
+        .add_service(sessions_server::SessionsServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(gate_server::GateServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(
+            classifiers_server::ClassifiersServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
+        )
+        .add_service(inbox_server::InboxServer::new(api.clone()))
+        .add_service(audit_server::AuditServer::new(api.clone()))
+        .add_service(config_server::ConfigServer::new(api.clone()))
+        .add_service(models_server::ModelsServer::new(api.clone()))
+        .add_service(tonic_health::server::health_reporter().1)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?);
+    let serving =
+        tokio::spawn(router.serve_with_incoming_shutdown(connections, state.stopping.clone().cancelled_owned()));
+    tokio::task::spawn_blocking(move || api.0.warm_up());
+    tracing::info!("wispd {} is serving {}", wisp_types::VERSION, state.home.path().display());
+
+    tokio::select! {
+        () = state.stopping.cancelled() => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    _ = std::fs::remove_file(state.home.path().join(socket::FILE_NAME));
+    state.stopping.cancel();
+    state.sessions.close();
+    _ = tokio::time::timeout(STOP_PATIENCE, state.sessions.wait()).await;
+    _ = tokio::time::timeout(FAREWELL, serving).await;
+    tracing::info!("stopped");
+    Ok(())
+}

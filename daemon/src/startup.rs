@@ -1,0 +1,106 @@
+//! Everything before the first request: the home, the lock, the log, the journal and the socket.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::Write;
+use std::os::unix::net::UnixListener;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, bail};
+use rustix::fs::Mode;
+use tracing::level_filters::LevelFilter;
+use tracing_appender::rolling::{RollingFileAppender, Rotation};
+use wisp_proto::socket;
+use wisp_store::{Home, create_private_folder};
+
+use crate::state::State;
+
+/// A daemon that is stopping keeps the lock until its commands have gone.
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+const LOG_DAYS: usize = 7;
+
+pub struct Started {
+    pub state: State,
+    pub listener: UnixListener,
+    /// Held until the process ends.
+    pub lock: File,
+}
+
+pub fn start(detach: bool) -> Result<Started> {
+    close_inherited();
+    // Everything that the daemon makes is the person's alone, the socket included. Commands get their caller's umask.
+    rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    let path = socket::home()?;
+    let home = Home::open(&path).with_context(|| format!("{} cannot be used as wisp's home", path.display()))?;
+    std::env::set_current_dir("/")?;
+    let lock = take_lock(&home)?;
+    start_log(&home);
+    let state = State::new(home.clone())?;
+    // With the lock held, a socket that is still there is stale.
+    let path = home.path().join(socket::FILE_NAME);
+    _ = fs::remove_file(&path);
+    let listener = socket::reach(home.path(), |path| UnixListener::bind(path)).context("the socket cannot be made")?;
+    rustix::fs::chmod(&path, Mode::RUSR | Mode::WUSR)?;
+    if detach {
+        _ = rustix::process::setsid();
+        let null = OpenOptions::new().read(true).write(true).open("/dev/null")?;
+        rustix::stdio::dup2_stdin(&null)
+            .and(rustix::stdio::dup2_stdout(&null))
+            .and(rustix::stdio::dup2_stderr(&null))?;
+    }
+    Ok(Started { state, listener, lock })
+}
+
+/// Descriptors that leaked from the client would keep its pipes open for ever, and reach every command.
+#[expect(unsafe_code, reason = "a descriptor that nothing owns can only be closed by its number")]
+fn close_inherited() {
+    let entries = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
+        // SAFETY: this runs first, on the only thread, so no value owns a descriptor. The listing's own is closed
+        // already, and closing it again only fails.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
+fn take_lock(home: &Home) -> Result<File> {
+    let mut lock = OpenOptions::new().create(true).append(true).open(home.path().join(socket::LOCK_FILE_NAME))?;
+    let since = Instant::now();
+    while lock.try_lock().is_err() {
+        if since.elapsed() > LOCK_PATIENCE {
+            let pid = fs::read_to_string(home.path().join(socket::LOCK_FILE_NAME)).unwrap_or_default();
+            bail!(
+                "another wispd (pid {}) has {}; stop it with `wisp daemon stop`, or kill it",
+                pid.trim(),
+                home.path().display()
+            );
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    // The pid is only for people to read, so a full disk is no reason to stop.
+    _ = lock.set_len(0).and_then(|()| writeln!(lock, "{}", std::process::id()));
+    Ok(lock)
+}
+
+fn start_log(home: &Home) {
+    let level = std::env::var("WISP_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
+    _ = create_private_folder(&home.logs());
+    let builder = RollingFileAppender::builder()
+        .rotation(Rotation::DAILY)
+        .max_log_files(LOG_DAYS)
+        .filename_prefix("wispd")
+        .filename_suffix("log");
+    if let Ok(files) = builder.build(home.logs()) {
+        tracing_subscriber::fmt().with_max_level(level).with_writer(files).log_internal_errors(false).init();
+        std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    }
+}
+
+/// Deletes kept output that is older than `context.outputDays`.
+pub fn sweep_output(home: &Home, days: u32) {
+    let is_old = |since: SystemTime| since.elapsed().is_ok_and(|age| age.as_secs() > u64::from(days) * 86_400);
+    for session in fs::read_dir(home.output()).into_iter().flatten().flatten() {
+        if session.metadata().and_then(|folder| folder.modified()).is_ok_and(is_old) {
+            _ = fs::remove_dir_all(session.path());
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What the services share.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use wisp_agent::Services;
+use wisp_door::{Door, Programs};
+use wisp_models::Models;
+use wisp_store::config::{Config, ConfigFile};
+use wisp_store::journal::Journal;
+use wisp_store::{Home, Recorder};
+
+pub struct State {
+    pub home: Home,
+    pub services: Services,
+    /// For what happens outside any session.
+    pub recorder: Recorder,
+    pub sessions: TaskTracker,
+    pub pulls: TaskTracker,
+    pub stopping: CancellationToken,
+}
+
+impl State {
+    pub fn new(home: Home) -> Result<Self> {
+        let config = ConfigFile::new(&home);
+        // A malformed config stops sessions, not the daemon, which is what tells the person about it.
+        let audit = config.load().map_or_else(|_| Config::default().audit, |loaded| loaded.config.audit.clone());
+        let journal = Arc::new(
+            Journal::open(&home, audit)
+                .with_context(|| format!("the journal in {} cannot be opened", home.logs().display()))?,
+        );
+        let own = std::env::current_exe()?.canonicalize()?;
+        let beside = |name: &str| own.with_file_name(name);
+        let programs = Programs {
+            launcher: beside("wisp-launcher"),
+            all: ["wisp", "wispd", "wisp-launcher", "wisp-engine"].map(beside).into(),
+        };
+        let abi_cap = std::env::var("WISP_LANDLOCK_ABI").ok().and_then(|cap| cap.parse().ok()).unwrap_or(u8::MAX);
+        let door = Arc::new(Door::new(&home, Arc::default(), programs, abi_cap));
+        Ok(Self {
+            recorder: Recorder::for_daemon(Arc::clone(&journal)),
+            services: Services { config, journal, door, models: Models::new(&home, beside("wisp-engine")) },
+            sessions: TaskTracker::new(),
+            pulls: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            home,
+        })
+    }
+
+    /// Does now what the first command would otherwise wait for.
+    pub fn warm_up(&self) {
+        wisp_gate::warm_up();
+        wisp_store::secrets::warm_up();
+        if let Ok(settings) = self.services.settings() {
+            _ = self.services.door.sandbox(settings.config.command_policy.sandbox.backend);
+            crate::startup::sweep_output(&self.home, settings.config.context.output_days);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Which changes only a person may make.
+
+use super::settings::{ClassifierKind, Config, SandboxChoice};
+
+fn gains<T: PartialEq>(old: &[T], new: &[T]) -> bool {
+    new.iter().any(|item| !old.contains(item))
+}
+
+/// For a list that restricts nothing while it is empty.
+fn widens<T: PartialEq>(old: &[T], new: &[T]) -> bool {
+    !old.is_empty() && (new.is_empty() || gains(old, new))
+}
+
+/// Whether `new` would permit, hide or send anything that `old` would not.
+pub fn loosens(old: &Config, new: &Config) -> bool {
+    let (was, is) = (&old.command_policy.sandbox, &new.command_policy.sandbox);
+    let sends_elsewhere = new.openai.base_url != old.openai.base_url && new.openai.base_url.is_some();
+    let is_remote = new.openai.base_url.as_deref().is_some_and(|url| !wisp_gate::is_loopback_address(url));
+    let writes_more = match (&was.writable_paths, &is.writable_paths) {
+        (Some(old), Some(new)) => gains(old, new),
+        (None, Some(new)) => !new.is_empty(),
+        (old, None) => old.is_some(),
+    };
+    [
+        new.approval.threshold > old.approval.threshold,
+        new.approval.classifier != old.approval.classifier && old.approval.classifier != ClassifierKind::Rules,
+        new.approval.allow_unattended > old.approval.allow_unattended,
+        new.approval.persist_days > old.approval.persist_days,
+        gains(&new.command_policy.deny, &old.command_policy.deny),
+        widens(&old.command_policy.allow, &new.command_policy.allow),
+        is.enabled < was.enabled,
+        is.backend != was.backend && is.backend == SandboxChoice::Landlock,
+        is.allow_network > was.allow_network,
+        is.allow_outside_sandbox > was.allow_outside_sandbox,
+        writes_more,
+        widens(&was.allowed_domains, &is.allowed_domains),
+        gains(&is.denied_domains, &was.denied_domains),
+        gains(&was.allow_sockets, &is.allow_sockets),
+        gains(&is.deny_read, &was.deny_read),
+        gains(&old.models.trusted_publishers, &new.models.trusted_publishers),
+        gains(&new.tools.disabled, &old.tools.disabled),
+        sends_elsewhere && (is_remote || old.openai.api_key.is_some()),
+        new.openai.enabled > old.openai.enabled,
+        new.redaction.enabled < old.redaction.enabled,
+        new.audit.enabled < old.audit.enabled,
+        new.audit.keep_files != 0
+            && (new.audit.keep_files != old.audit.keep_files || new.audit.max_file_bytes < old.audit.max_file_bytes),
+    ]
+    .contains(&true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_rule_loosens_in_one_direction_only() {
+        let config = |text: &str| serde_json::from_str::<Config>(text).unwrap();
+        for looser in [
+            r#"{"approval":{"threshold":"never"}}"#,
+            r#"{"approval":{"classifier":"rules"}}"#,
+            r#"{"commandPolicy":{"sandbox":{"enabled":false}}}"#,
+            r#"{"commandPolicy":{"sandbox":{"allowSockets":["/a"]}}}"#,
+            r#"{"openai":{"baseURL":"https://example.com"}}"#,
+            r#"{"audit":{"enabled":false}}"#,
+        ] {
+            assert!(loosens(&config("{}"), &config(looser)) && !loosens(&config(looser), &config("{}")), "{looser}");
+        }
+        for stricter in [
+            r#"{"commandPolicy":{"deny":["a"],"allow":["b"]}}"#,
+            r#"{"commandPolicy":{"sandbox":{"allowedDomains":["a.com"]}}}"#,
+            r#"{"commandPolicy":{"sandbox":{"writablePaths":[]}}}"#,
+            r#"{"approval":{"allowUnattended":false}}"#,
+        ] {
+            assert!(
+                !loosens(&config("{}"), &config(stricter)) && loosens(&config(stricter), &config("{}")),
+                "{stricter}"
+            );
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Every setting and its default. `docs/config.md` explains them.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use wisp_gate::hosts;
+use wisp_types::{Threshold, named_enum};
+
+use super::custom_tool::CustomTool;
+
+/// Declares a group of settings, each with its default.
+macro_rules! settings {
+    ($($name:ident { $($(#[$note:meta])* $field:ident: $type:ty = $default:expr,)+ })+) => {$(
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(default, rename_all = "camelCase", expecting = "an object")]
+        pub struct $name { $($(#[$note])* pub $field: $type,)+ }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: $default,)+ }
+            }
+        }
+    )+};
+}
+
+settings! {
+    Config {
+        version: u32 = 1,
+        model: String = "system".into(),
+        system_prompt_extension: Option<String> = None,
+        models: Models = Models::default(),
+        local: Backend = Backend::default(),
+        openai: Backend = Backend::default(),
+        budget: Budget = Budget::default(),
+        approval: Approval = Approval::default(),
+        command_policy: CommandPolicy = CommandPolicy::default(),
+        command_timeout_seconds: u64 = 120,
+        command_max_timeout_seconds: u64 = 1800,
+        command_max_output_bytes: Option<usize> = None,
+        tools: Tools = Tools::default(),
+        redaction: Redaction = Redaction::default(),
+        context: Context = Context::default(),
+        audit: Audit = Audit::default(),
+    }
+    Models {
+        trusted_publishers: Vec<String> = ["ggml-org", "ibm-granite", "HuggingFaceTB"].map(String::from).into(),
+        keep_warm_minutes: f64 = 15.0,
+    }
+    Backend {
+        enabled: bool = true,
+        #[serde(rename = "baseURL")]
+        base_url: Option<String> = None,
+        timeout_seconds: u64 = 120,
+        api_key: Option<String> = None,
+        context_length: Option<u32> = None,
+        models: BTreeMap<String, Model> = BTreeMap::new(),
+    }
+    Model {
+        context_length: Option<u32> = None,
+        capabilities: Option<Vec<Capability>> = None,
+    }
+    Budget {
+        calls_per_turn: usize = 50,
+    }
+    Approval {
+        threshold: Threshold = Threshold::Moderate,
+        #[serde(deserialize_with = "classifier_or_older_name")]
+        classifier: ClassifierKind = ClassifierKind::Trained,
+        allow_unattended: bool = true,
+        timeout_seconds: u64 = 600,
+        persist_days: u32 = 30,
+        out_of_band: bool = true,
+    }
+    CommandPolicy {
+        deny: Vec<Checked<regex::Regex>> = Vec::new(),
+        allow: Vec<Checked<regex::Regex>> = Vec::new(),
+        sandbox: Sandbox = Sandbox::default(),
+    }
+    Sandbox {
+        enabled: bool = true,
+        backend: SandboxChoice = SandboxChoice::Auto,
+        allow_network: bool = true,
+        allow_outside_sandbox: bool = true,
+        writable_paths: Option<Vec<Checked<FullPath>>> = None,
+        allowed_domains: Vec<Checked<hosts::Entry>> = Vec::new(),
+        denied_domains: Vec<Checked<hosts::Entry>> = Vec::new(),
+        allow_sockets: Vec<Checked<FullPath>> = Vec::new(),
+        deny_read: Vec<String> = Vec::new(),
+    }
+    Tools {
+        disabled: Vec<String> = Vec::new(),
+        custom: Vec<CustomTool> = Vec::new(),
+    }
+    Redaction {
+        enabled: bool = true,
+    }
+    Context {
+        output_days: u32 = 30,
+    }
+    Audit {
+        enabled: bool = true,
+        max_file_bytes: u64 = 10 << 20,
+        keep_files: usize = 0,
+    }
+}
+
+named_enum! {
+    pub enum ClassifierKind {
+        Rules = "rules",
+        Trained = "trained",
+        Model = "model",
+    }
+}
+
+named_enum! {
+    pub enum SandboxChoice {
+        Auto = "auto",
+        Bubblewrap = "bubblewrap",
+        Landlock = "landlock",
+        Seatbelt = "seatbelt",
+    }
+}
+
+named_enum! {
+    pub enum Capability {
+        ToolCalling = "toolCalling",
+        GuidedGeneration = "guidedGeneration",
+        Reasoning = "reasoning",
+    }
+}
+
+fn classifier_or_older_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ClassifierKind, D::Error> {
+    match String::deserialize(deserializer)?.as_str() {
+        "coreml" => Ok(ClassifierKind::Trained),
+        "system-model" => Ok(ClassifierKind::Model),
+        name => name.parse().map_err(de::Error::custom),
+    }
+}
+
+/// A string that is parsed as the file is read, so that a mistake in it is reported with its line.
+#[derive(Debug, Clone)]
+pub struct Checked<T> {
+    pub text: String,
+    pub value: T,
+}
+
+impl<T> PartialEq for Checked<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl<T> Serialize for Checked<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
+impl<'de, T: FromStr<Err: std::fmt::Display>> Deserialize<'de> for Checked<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        Ok(Self { value: text.parse().map_err(de::Error::custom)?, text })
+    }
+}
+
+/// A path that means the same in every folder: it starts with `/`, `~` or a `$VARIABLE` of the caller's.
+#[derive(Debug, Clone)]
+pub struct FullPath;
+
+impl FromStr for FullPath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.trim()
+            .starts_with(['/', '~', '$'])
+            .then_some(Self)
+            .ok_or_else(|| format!("`{text}` must start with /, ~ or a $VARIABLE"))
+    }
+}

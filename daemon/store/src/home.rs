@@ -1,0 +1,81 @@
+//! wisp's home, and writing files in it that only their owner can read.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+#[derive(Debug, Clone)]
+pub struct Home(Arc<Path>);
+
+impl Home {
+    /// Makes the folder if need be, and closes it to everyone else.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        create_private_folder(path)?;
+        if path.metadata()?.uid() != rustix::process::geteuid().as_raw() {
+            return Err(io::Error::other("it belongs to another user; set WISP_HOME to a folder of your own"));
+        }
+        fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
+        Ok(Self(path.canonicalize()?.into()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.0.join("config.json")
+    }
+
+    pub fn approvals(&self) -> PathBuf {
+        self.0.join("approvals.json")
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+
+    /// A sled database.
+    pub fn store(&self, name: &str) -> PathBuf {
+        self.0.join("store").join(name)
+    }
+
+    pub fn output(&self) -> PathBuf {
+        self.0.join("output")
+    }
+
+    pub fn set_aside(&self) -> PathBuf {
+        self.0.join("set-aside")
+    }
+
+    pub fn models(&self) -> PathBuf {
+        self.0.join("models")
+    }
+
+    pub fn classifiers(&self) -> PathBuf {
+        self.0.join("classifiers/risk")
+    }
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// An empty file, with the folders above it.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    path.parent().map(create_private_folder).transpose()?;
+    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+/// Replaces a file so that a crash leaves the old content or the new. A symlink, as to a dotfiles folder, is kept.
+pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_private_folder(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    File::open(folder)?.sync_all()
+}
