@@ -1,6 +1,6 @@
 //! What the system says about another process.
 
-pub use system::{all, has_terminal, is_sandboxed, parent};
+pub use system::{all, group, has_terminal, is_sandboxed, parent};
 
 /// Longer than any real chain of parents; ids can be reused while one is being followed.
 const MAX_GENERATIONS: usize = 4096;
@@ -29,10 +29,18 @@ mod system {
     }
 
     pub fn parent(pid: i32) -> Option<i32> {
+        stat_field(pid, 1)
+    }
+
+    pub fn group(pid: i32) -> Option<i32> {
+        stat_field(pid, 2)
+    }
+
+    fn stat_field(pid: i32, index: usize) -> Option<i32> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         // The name before the last parenthesis is the process's own choice, and can hold anything.
         let fields = stat.rsplit(|&byte| byte == b')').next()?;
-        str::from_utf8(fields).ok()?.split_ascii_whitespace().nth(1)?.parse().ok()
+        str::from_utf8(fields).ok()?.split_ascii_whitespace().nth(index)?.parse().ok()
     }
 
     /// Whether its standard input is a terminal.
@@ -80,6 +88,10 @@ mod system {
 
     pub fn parent(pid: i32) -> Option<i32> {
         info(pid)?.pbi_ppid.try_into().ok()
+    }
+
+    pub fn group(pid: i32) -> Option<i32> {
+        info(pid)?.pbi_pgid.try_into().ok()
     }
 
     /// Whether it has a controlling terminal.

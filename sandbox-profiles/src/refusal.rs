@@ -31,7 +31,8 @@ const NETWORK_FAILURES: [&str; 9] = [
 ];
 
 /// What programs say when they cannot reach ssh-agent, without saying where it is.
-const AGENT_FAILURES: [&str; 3] = ["agent socket", "authentication agent", "connecting to agent"];
+const AGENT_FAILURES: [&str; 4] =
+    ["agent socket", "authentication agent", "connecting to agent", "no private key found"];
 
 const MAX_PATHS: usize = 5;
 
@@ -87,7 +88,7 @@ pub fn explain(failure: &Failure, profile: &Profile, locate: impl Fn(&Path) -> L
             listed(&sockets)
         );
         (SandboxRefusal::Refused, text, sockets)
-    } else if !hidden.is_empty() {
+    } else if !hidden.is_empty() && outside.is_empty() {
         (
             SandboxRefusal::Refused,
             format!("the sandbox keeps {} private: it can be neither read nor written.", listed(&hidden)),

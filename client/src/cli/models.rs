@@ -204,8 +204,11 @@ impl Meter {
     }
 
     fn fetching(&mut self, file: &str, done: u64, total: u64) {
-        let label =
-            if terminal::is_live() { file.into() } else { format!("{file}: {}0%", done / total.div_ceil(10).max(1)) };
+        let label = if terminal::is_live() {
+            file.into()
+        } else {
+            format!("{file}: {}%", done.saturating_mul(10) / total.max(1) * 10)
+        };
         self.begin(
             label,
             "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes} {decimal_bytes_per_sec} {eta} left",

@@ -40,12 +40,10 @@ impl Family {
     /// Gives how many processes there were.
     pub fn signal(self, signal: Signal) -> usize {
         let own = rustix::process::getpid().as_raw_nonzero().get();
-        let belongs = |pid: &Pid| {
-            // macOS has no subreaper, so there an orphan is known only by its group.
-            processes::descends_from(pid.as_raw_nonzero().get(), own)
-                || rustix::process::getpgid(Some(*pid)) == Ok(self.shell)
-        };
-        let members: Vec<_> = processes::all().into_iter().filter_map(Pid::from_raw).filter(belongs).collect();
+        // macOS has no subreaper, so there an orphan is known only by its group.
+        let group = Some(self.shell.as_raw_nonzero().get());
+        let belongs = |&pid: &i32| processes::descends_from(pid, own) || processes::group(pid) == group;
+        let members: Vec<_> = processes::all().into_iter().filter(belongs).filter_map(Pid::from_raw).collect();
         members.into_iter().filter(|&pid| rustix::process::kill_process(pid, signal).is_ok()).count()
     }
 

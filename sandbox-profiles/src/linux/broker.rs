@@ -16,7 +16,7 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, sockopt};
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, getpgid, getpid, pidfd_getfd, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, getpid, pidfd_getfd, pidfd_open};
 
 use super::filesystem::LOOKUP_SOCKETS;
 use crate::launcher::RefusedSockets;
@@ -142,9 +142,7 @@ fn listener_of(socket: &OwnedFd) -> Option<i32> {
 
 /// `target` is as `kill` takes it: a process, its own group, a negated group, or -1 for everything.
 fn may_signal(target: i32) -> Result<(), Errno> {
-    let in_group = |pid: &i32| {
-        Pid::from_raw(*pid).is_some_and(|pid| getpgid(Some(pid)).ok() == target.checked_neg().and_then(Pid::from_raw))
-    };
+    let in_group = |pid: &i32| processes::group(*pid).is_some_and(|group| Some(group) == target.checked_neg());
     let targets = match target {
         // Every group that a command can join holds only its own processes.
         0 => return Ok(()),

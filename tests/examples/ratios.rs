@@ -1,0 +1,84 @@
+//! Speed and memory, each beside a bare baseline from the same run: `make bench`.
+
+use std::error::Error;
+use std::hint::black_box;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use wisp_gate::classifier::{Classifier, examples};
+use wisp_gate::{Policy, Surroundings, assess, decide};
+use wisp_tests::World;
+
+const ROUNDS: usize = 300;
+
+fn seconds(command: &mut Command) -> Result<f64, Box<dyn Error>> {
+    let start = Instant::now();
+    let status = command.stdout(Stdio::null()).status()?;
+    if status.success() { Ok(start.elapsed().as_secs_f64()) } else { Err(format!("{command:?} failed").into()) }
+}
+
+/// The median time of each, with their runs interleaved so that all meet the same noise.
+fn medians<const N: usize>(mut commands: [Command; N]) -> Result<[f64; N], Box<dyn Error>> {
+    let mut times = [(); N].map(|()| Vec::new());
+    for _ in 0..ROUNDS {
+        for (command, times) in commands.iter_mut().zip(&mut times) {
+            times.push(seconds(command)?);
+        }
+    }
+    Ok(times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1))
+}
+
+fn bare(line: &str) -> Command {
+    let mut words = line.split(' ');
+    let mut command = Command::new(words.next().unwrap_or_default());
+    command.args(words).env_clear();
+    command
+}
+
+/// The mean over the test split, from the text to the decision.
+fn verdict_seconds() -> f64 {
+    let (lines, here, policy) = (examples::test_set(), Surroundings::default(), Policy::default());
+    let judge_all = || {
+        lines.iter().for_each(|it| {
+            drop(black_box(decide(&assess(&it.line, &here, Some(Classifier::built_in())), &policy, &[])))
+        })
+    };
+    judge_all();
+    let start = Instant::now();
+    (0..20).for_each(|_| judge_all());
+    start.elapsed().as_secs_f64() / (20 * lines.len()) as f64
+}
+
+fn megabytes(pid: &serde_json::Value, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    Some(
+        status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<f64>().ok())?
+            / 1000.0,
+    )
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    // Not in /tmp, which a real home is not in either, and which may have no disk behind it.
+    let world = World::within(&wisp_tests::binary(""));
+    world.shell("git init -q").ok();
+    world.exec("true").ok();
+    let pid = world.status()["pid"].clone();
+    let compare = |what: &str, ours: f64, baseline: &str, theirs: f64| {
+        println!("{what}: {:.3} ms, {baseline} {:.3} ms: ratio {:.2}", ours * 1e3, theirs * 1e3, ours / theirs);
+    };
+    let [shell, status] = medians([bare("/bin/sh -c true"), world.command(&["status"])])?;
+    compare("a verdict", verdict_seconds(), "sh -c true", shell);
+    compare("wisp status", status, "sh -c true", shell);
+    if world.status()["sandbox"] == "bubblewrap" {
+        let bubblewrap =
+            bare("/usr/bin/bwrap --ro-bind / / --dev /dev --proc /proc --unshare-user --unshare-pid /bin/sh -c true");
+        let [bubblewrap, exec] = medians([bubblewrap, world.command(&["exec", "--", "true"])])?;
+        compare("wisp exec -- true", exec, "bare bubblewrap", bubblewrap);
+    }
+    if let Some(before) = megabytes(&pid, "VmRSS:") {
+        seconds(&mut world.command(&["exec", "--", "yes a line of output | head -c 1073741824"]))?;
+        let peak = megabytes(&pid, "VmHWM:").unwrap_or(f64::NAN);
+        println!("the daemon: {before:.1} MB idle; 1 GiB of output raises its peak by {:.1} MB", peak - before);
+    }
+    Ok(())
+}

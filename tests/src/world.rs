@@ -1,0 +1,282 @@
+//! A throwaway home and project, with a daemon and a model server of their own.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use serde_json::{Value, json};
+
+use crate::model::Model;
+use crate::{PATIENCE, Terminal, has};
+
+/// Beside the running test or example, unless `WISP_TEST_BINARIES` names their folder.
+pub fn binary(name: &str) -> PathBuf {
+    let built = || std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+    let path = std::env::var_os("WISP_TEST_BINARIES").map_or_else(built, PathBuf::from).join(name);
+    assert!(path.exists(), "{} is missing; run `cargo build --workspace` first", path.display());
+    path
+}
+
+/// The system's programs and the Rust toolchain, without version managers, which need the real home.
+static SEARCH_PATH: LazyLock<String> = LazyLock::new(|| {
+    let sysroot =
+        Command::new("rustc").args(["--print", "sysroot"]).output().map(|output| output.stdout).unwrap_or_default();
+    format!("{}/bin:/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin", String::from_utf8_lossy(&sysroot).trim())
+});
+
+/// Whether any process has this text in its command line.
+pub fn is_running(text: &str) -> bool {
+    String::from_utf8_lossy(&Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap().stdout)
+        .contains(text)
+}
+
+pub struct World {
+    folder: tempfile::TempDir,
+    pub home: PathBuf,
+    pub project: PathBuf,
+    pub wisp_home: PathBuf,
+    pub model: Model,
+    variables: Vec<(String, String)>,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    /// Its standard output, having checked that it succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{self:#?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails(self, code: i32, saying: &str) -> String {
+        assert_eq!(self.code, code, "{self:#?}");
+        has(&self.stderr, saying);
+        self.stderr
+    }
+
+    /// For a command whose exit code for failure is its own affair.
+    #[track_caller]
+    pub fn is_stopped(self, saying: &str) -> String {
+        assert!(self.code != 0 && self.code != 126, "{self:#?}");
+        has(&self.stderr, saying);
+        self.stderr
+    }
+}
+
+/// A client that is still running.
+pub struct Running {
+    pub child: Child,
+    stderr: BufReader<ChildStderr>,
+    /// After this long, `finish` kills it.
+    pub patience: Duration,
+}
+
+impl Running {
+    pub fn start(mut command: Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        Self { stderr: BufReader::new(child.stderr.take().unwrap()), child, patience: PATIENCE }
+    }
+
+    /// The next line of standard error that has this text.
+    #[track_caller]
+    pub fn wait_for(&mut self, text: &str) -> String {
+        let mut seen = String::new();
+        for line in self.stderr.by_ref().lines().map(Result::unwrap) {
+            if line.contains(text) {
+                return line;
+            }
+            seen += &line;
+        }
+        panic!("it ended without saying `{text}`: {seen}")
+    }
+
+    /// The id of the next request that it waits on.
+    #[track_caller]
+    pub fn request(&mut self) -> String {
+        self.wait_for("waiting for approval").trim_end_matches('`').rsplit(' ').next().unwrap().into()
+    }
+
+    pub fn wait_for_output(&mut self) {
+        self.child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn finish(mut self) -> Ran {
+        let stderr = std::thread::spawn(move || {
+            let mut bytes = Vec::new();
+            self.stderr.read_to_end(&mut bytes).map(|_| bytes).unwrap()
+        });
+        let (pid, (over, is_over)) = (Pid::from_child(&self.child), std::sync::mpsc::channel::<()>());
+        let is_hanging = move || is_over.recv_timeout(self.patience) == Err(std::sync::mpsc::RecvTimeoutError::Timeout);
+        std::thread::spawn(move || is_hanging().then(|| rustix::process::kill_process(pid, Signal::KILL)));
+        let output = self.child.wait_with_output().unwrap();
+        drop(over);
+        let [stdout, stderr] =
+            [output.stdout, stderr.join().unwrap()].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ran { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+}
+
+fn merge(into: &mut Value, from: Value) {
+    match from {
+        Value::Object(entries) if into.is_object() => {
+            entries.into_iter().for_each(|(key, value)| merge(&mut into[key], value))
+        }
+        other => *into = other,
+    }
+}
+
+impl Default for World {
+    fn default() -> Self {
+        Self::within(Path::new("/tmp"))
+    }
+}
+
+impl World {
+    pub fn within(parent: &Path) -> Self {
+        let folder = tempfile::Builder::new().prefix("wisp-test-").tempdir_in(parent).unwrap();
+        let home = folder.path().canonicalize().unwrap().join("home");
+        let world = Self {
+            project: home.join("app"),
+            wisp_home: home.join(".wisp"),
+            home,
+            folder,
+            model: Model::start(),
+            variables: Vec::new(),
+        };
+        fs::create_dir_all(&world.project).unwrap();
+        world.write("../.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n");
+        let server = json!({ "model": "openai:scripted", "openai": { "baseURL": format!("http://127.0.0.1:{}", world.model.port) } });
+        world.write("../.wisp/config.json", &server.to_string());
+        world
+    }
+
+    /// A folder beside home.
+    pub fn root(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: impl ToString) {
+        self.variables.push((name.into(), value.to_string()));
+    }
+
+    /// Adds to the config.
+    pub fn configure(&self, settings: Value) {
+        let path = self.wisp_home.join("config.json");
+        let mut config = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        merge(&mut config, settings);
+        fs::write(path, format!("{config:#}")).unwrap();
+    }
+
+    pub fn configure_sandbox(&self, settings: Value) {
+        self.configure(json!({ "commandPolicy": { "sandbox": settings } }));
+    }
+
+    /// Paths are relative to the project.
+    pub fn write(&self, path: &str, text: &str) {
+        let path = self.project.join(path);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.project.join(path)).unwrap()
+    }
+
+    pub fn exists(&self, path: &str) -> bool {
+        self.project.join(path).exists()
+    }
+
+    fn program(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command
+            .args(arguments)
+            .env_clear()
+            .env("HOME", &self.home)
+            .env("PATH", &*SEARCH_PATH)
+            .envs(self.variables.iter().cloned());
+        command.current_dir(&self.project).stdin(Stdio::null());
+        command
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        self.program(binary("wisp"), arguments)
+    }
+
+    pub fn start(&self, arguments: &[&str]) -> Running {
+        Running::start(self.command(arguments))
+    }
+
+    pub fn wisp(&self, arguments: &[&str]) -> Ran {
+        self.start(arguments).finish()
+    }
+
+    pub fn terminal(&self, arguments: &[&str]) -> Terminal {
+        Terminal::open(self.command(arguments))
+    }
+
+    /// As a person runs it, checking that it succeeds. Gives the screen.
+    #[track_caller]
+    pub fn as_person(&self, arguments: &[&str]) -> String {
+        let (code, screen) = self.terminal(arguments).finish();
+        assert_eq!(code, 0, "{screen}");
+        screen
+    }
+
+    /// A line in the sandbox, with no question asked.
+    pub fn exec(&self, line: &str) -> Ran {
+        self.wisp(&["exec", "--yes", "--", line])
+    }
+
+    /// A line as the person runs it without wisp. `$WISP` is the client.
+    pub fn shell(&self, line: &str) -> Ran {
+        let mut command = self.program("/bin/sh", &["-c", line]);
+        command.env("WISP", binary("wisp"));
+        Running::start(command).finish()
+    }
+
+    /// The journal's events of these kinds.
+    pub fn events(&self, kinds: &[&str]) -> Vec<Value> {
+        let arguments: Vec<_> =
+            ["logs", "--json"].into_iter().chain(kinds.iter().flat_map(|kind| ["--kind", kind])).collect();
+        self.wisp(&arguments).ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// One detail of each event of a kind.
+    pub fn recorded(&self, kind: &str, detail: &str) -> Vec<Value> {
+        self.events(&[kind]).iter().map(|event| event["details"][detail].clone()).collect()
+    }
+
+    pub fn status(&self) -> Value {
+        self.wisp(&["status", "--json"]).json()
+    }
+
+    /// Kills a process of this world's, by the pid that its status gave.
+    pub fn kill(&self, pid: &Value) {
+        rustix::process::kill_process(Pid::from_raw(pid.as_i64().unwrap() as i32).unwrap(), Signal::KILL).unwrap();
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        _ = self.command(&["daemon", "stop"]).current_dir("/").output();
+    }
+}
