@@ -9,11 +9,10 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use error::{EXIT_USAGE, Error};
 
 fn main() -> ExitCode {
-    let arguments = match cli::Arguments::try_parse() {
+    let arguments = match cli::Arguments::read() {
         Ok(arguments) => arguments,
         Err(error) => {
             _ = error.print();

@@ -26,7 +26,8 @@ const STOP_PATIENCE: Duration = Duration::from_secs(3);
 const FAREWELL: Duration = Duration::from_millis(300);
 
 pub fn run(Started { state, listener, lock }: Started) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(4).enable_all().build()?;
+    let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let state = Arc::new(state);
     let served = runtime.block_on(serve(Api(Arc::clone(&state)), listener));
     runtime.shutdown_timeout(FAREWELL);

@@ -88,14 +88,10 @@ impl Sandbox {
 
     /// Whether commands need a temporary folder of their own to work as usual under this profile.
     pub fn needs_scratch(&self, profile: &Profile) -> bool {
-        let lies_in_temporary = |path: &Path| ["/tmp", "/var/tmp"].iter().any(|folder| path.starts_with(folder));
-        let is_in_project = |path: &Path| profile.granted_whole().any(|whole| path.starts_with(whole));
         match self.backend {
             Backend::Bubblewrap => false,
             // The folder above a protected path is granted child by child, so no new child can be made in it.
-            Backend::Landlock => profile
-                .rules()
-                .any(|(path, access)| access != Access::Writable && lies_in_temporary(path) && !is_in_project(path)),
+            Backend::Landlock => ["/tmp", "/var/tmp"].iter().any(|folder| profile.is_granted_by_child(folder.as_ref())),
             // It is where they may make sockets.
             Backend::Seatbelt => true,
         }

@@ -42,6 +42,11 @@ pub fn project_root<'a>(directory: &'a Path, home: &Path) -> Option<&'a Path> {
     (!is_system && !home.starts_with(directory)).then_some(directory)
 }
 
+/// Most of the paths that are asked about do not exist, which one call can tell.
+fn real(path: &Path) -> Option<PathBuf> {
+    path.exists().then(|| path.canonicalize().ok()).flatten()
+}
+
 fn caches() -> impl Iterator<Item = (&'static str, impl Iterator<Item = &'static str>)> {
     let rows = include_str!("../profiles/caches.txt").lines().filter(|line| !line.starts_with('#'));
     rows.map(str::split_ascii_whitespace).filter_map(|mut words| Some((words.next()?, words)))
@@ -65,10 +70,9 @@ impl Site {
     }
 
     pub fn profile(&self) -> Profile {
-        let real = |path: &PathBuf| path.canonicalize().ok();
         let mut profile = Profile::default();
         profile.project = project_root(&self.directory, &self.home).map(PathBuf::from);
-        profile.sockets = self.sockets.iter().filter_map(real).collect();
+        profile.sockets = self.sockets.iter().filter_map(|path| real(path)).collect();
         profile.network = self.network;
         profile.scratch = self.scratch.clone();
         // Home stays read-only even when it lies in a temporary folder.
@@ -84,7 +88,7 @@ impl Site {
         for path in startup.chain(settings).chain(self.read_only.iter().cloned()).filter_map(|path| real(&path)) {
             profile.limit(&path, Access::ReadOnly);
         }
-        for path in self.hidden.iter().filter_map(real) {
+        for path in self.hidden.iter().filter_map(|path| real(path)) {
             profile.limit(&path, Access::Hidden);
         }
         profile
@@ -103,7 +107,7 @@ impl Site {
             self.open_repository(profile);
         }
         for path in wanted {
-            let Ok(real) = path.canonicalize() else { continue };
+            let Some(real) = real(&path) else { continue };
             let is_asked_for = self.writable.as_ref().is_some_and(|paths| paths.contains(&path));
             let could_be_planted = || {
                 path.ancestors().any(|link| {

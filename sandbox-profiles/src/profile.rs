@@ -81,6 +81,12 @@ impl Profile {
         self.pinned.iter().map(PathBuf::as_path)
     }
 
+    /// Whether Landlock has to grant this folder's children one by one, because a protected path is below it.
+    pub fn is_granted_by_child(&self, folder: &Path) -> bool {
+        let is_whole = |path: &Path| self.granted_whole().any(|whole| path.starts_with(whole));
+        self.rules().any(|(path, access)| access != Access::Writable && path.starts_with(folder) && !is_whole(path))
+    }
+
     /// Writable folders that must stay where they are: moving one would move a protected path out of its rule.
     pub fn pins(&self) -> BTreeSet<&Path> {
         let protected = self.rules().filter(|(_, access)| *access != Access::Writable).map(|(path, _)| path);

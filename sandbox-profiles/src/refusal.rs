@@ -43,12 +43,15 @@ pub struct Failure<'a> {
     pub refused_sockets: &'a [PathBuf],
     pub agent_socket: Option<&'a Path>,
     pub may_ask_for_outside: bool,
+    /// The backend is Landlock alone, which closes a folder to new files if a protected path is below it.
+    pub closes_folders: bool,
 }
 
 /// What is at a path now.
 pub struct Located {
     /// With no symlink in it.
     pub path: PathBuf,
+    pub exists: bool,
     pub is_socket: bool,
 }
 
@@ -78,6 +81,11 @@ pub fn explain(failure: &Failure, profile: &Profile, locate: impl Fn(&Path) -> L
         those(&|place| place.is_socket && !profile.sockets.iter().any(|allowed| place.path.starts_with(allowed)));
     let hidden = those(&|place| profile.access(&place.path) == Access::Hidden);
     let outside = those(&|place| profile.access(&place.path) == Access::ReadOnly);
+    let closed = those(&|place| {
+        failure.closes_folders
+            && !place.exists
+            && place.path.parent().is_some_and(|folder| profile.is_granted_by_child(folder))
+    });
     let roots = match profile.writable_roots() {
         roots if roots.is_empty() => "nowhere".into(),
         roots => format!("only under {}", listed(&roots)),
@@ -100,6 +108,12 @@ pub fn explain(failure: &Failure, profile: &Profile, locate: impl Fn(&Path) -> L
             format!("the sandbox refused writing to {}. Commands may write {roots}.", listed(&outside)),
             outside,
         )
+    } else if !closed.is_empty() {
+        let text = format!(
+            "the sandbox refused making {}: Landlock allows nothing new beside a protected path. The person can make it; $TMPDIR is open.",
+            listed(&closed)
+        );
+        (SandboxRefusal::Refused, text, closed)
     } else if profile.network == Network::Off
         && (mentions(&NETWORK_FAILURES) || places.is_empty() && lower.contains("socket"))
     {
@@ -198,8 +212,9 @@ mod tests {
             refused_sockets: &[],
             agent_socket: None,
             may_ask_for_outside: true,
+            closes_folders: false,
         };
-        let note = explain(&failure, &example(), |path| Located { path: path.into(), is_socket: false })?;
+        let note = explain(&failure, &example(), |path| Located { path: path.into(), exists: true, is_socket: false })?;
         assert_eq!(note.text.contains("outsideSandbox"), note.verdict != SandboxRefusal::NotTheSandbox);
         Some((note.verdict, listed(&note.paths)))
     }

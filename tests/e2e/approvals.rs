@@ -84,6 +84,8 @@ fn a_refusal_carries_a_word_to_the_model_and_stray_typing_approves_nothing() {
     let mut terminal = world.terminal(&["--ask", "Go"]);
     terminal.wait_for("Allow?");
     terminal.press("yes and\r");
+    terminal.wait_for("type just the key");
+    terminal.press("\x1b[200~a\ny\n\x1b[201~\r");
     terminal.press("n use mkdir\r");
     assert_eq!(terminal.finish().0, 0);
     assert_eq!(world.model.heard("tool"), ["error: command not approved: the person refused it, saying: use mkdir"]);

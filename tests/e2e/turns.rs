@@ -72,6 +72,8 @@ fn a_prompt_and_a_pipe_are_joined_and_a_closed_pipe_is_no_error() {
 fn bad_usage_exits_64_and_names_the_cause() {
     let world = World::default();
     world.wisp(&["--frobnicate"]).fails(64, "--frobnicate");
+    world.wisp(&["--yes", "chat"]).fails(64, "flags go after the subcommand");
+    world.wisp(&["what", "is", "this"]).fails(64, "put a prompt in quotes");
     world.wisp(&[" "]).fails(64, "the prompt is empty");
     world.wisp(&["--tool", "nope", "Hi"]).fails(64, "the tools are: run_command");
     world.wisp(&["-m", "private-cloud", "Hi"]).fails(64, "this build lacks");
@@ -127,6 +129,15 @@ fn a_model_without_tools_runs_commands_through_bash_blocks() {
         world.model.heard("user").last().unwrap(),
         "<tool_response>\nexit status: 0\nstdout:\nmarker\n</tool_response>"
     );
+}
+
+#[test]
+fn a_bash_block_that_repeats_the_last_command_is_only_quoting_it() {
+    let world = World::default();
+    world.configure(json!({ "openai": { "models": { "scripted": { "capabilities": [] } } } }));
+    world.model.script([say("```bash\ntouch a\n```"), say("You could run:\n```bash\ntouch a\n```")]);
+    has(&world.wisp(&["Go"]).ok(), "You could run:\n```bash");
+    assert_eq!(world.model.requests().len(), 2);
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Says so past the test harness's capture, which would hide it.
 pub fn skip(why: &str) {
-    writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default()).unwrap();
+    _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());
 }
 
 /// Asserts that a text has another in it, and shows the whole if not.

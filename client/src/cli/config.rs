@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
-use wisp_proto::v1::{ConfigEdit, Empty};
+use wisp_proto::v1::{ConfigEdit, Empty, Settings};
 use wisp_types::Failure;
 use wisp_types::text::dotted;
 
@@ -42,6 +42,10 @@ fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
+pub fn warn(settings: &Settings) {
+    settings.warnings.iter().for_each(|warning| terminal::say(Style::Caution, &format!("config.json: {warning}")));
+}
+
 impl Config {
     pub async fn run(self) -> Result {
         let (mut service, action) = (Daemon::connect().await?.config(), self.action.unwrap_or(Action::Show));
@@ -53,7 +57,7 @@ impl Config {
             Action::Show | Action::List | Action::Get { .. } => service.show(Empty {}).await?,
         };
         let settings = settings.into_inner();
-        settings.warnings.iter().for_each(|warning| terminal::say(Style::Caution, &format!("config.json: {warning}")));
+        warn(&settings);
         let values: Value = serde_json::from_str(&settings.json).map_err(Failure::runtime)?;
         let value_of = |key: &str| {
             values

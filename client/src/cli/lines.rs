@@ -4,12 +4,12 @@ use std::io::{self, BufRead};
 
 use clap::Args;
 use wisp_proto::v1::session_input::Input;
-use wisp_proto::v1::{CheckRequest, SessionStart};
+use wisp_proto::v1::{CheckRequest, Empty, SessionStart};
 use wisp_types::report::{CheckReport, ExecReport};
 use wisp_types::text::{inert_line, shell_word};
 use wisp_types::{Failure, Update};
 
-use super::{Listing, Posture, asking};
+use super::{Listing, Posture, asking, config};
 use crate::daemon::{Daemon, caller};
 use crate::error::{EXIT_FAILURE, EXIT_REFUSED, Error, Result};
 use crate::session::{Link, View};
@@ -100,6 +100,8 @@ pub struct Check {
 impl Check {
     pub async fn run(self) -> Result {
         let daemon = Daemon::connect().await?;
+        // This is where a new rule is tried, so a slip in its key must show.
+        config::warn(daemon.config().show(Empty {}).await?.get_ref());
         if !self.lines {
             let line = Some(line(&self.line))
                 .filter(|line| !line.trim().is_empty())

@@ -8,13 +8,13 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use serde_json::Value;
 use wisp_proto::v1::{AuditQuery, ChainReport, Empty};
 use wisp_types::Failure;
-use wisp_types::event::Event;
+use wisp_types::event::{Details, Event};
 use wisp_types::text::{clip, inert_line};
 
 use super::Listing;
 use crate::daemon::Daemon;
 use crate::error::Result;
-use crate::terminal;
+use crate::terminal::{self, Style};
 
 /// The details that say most about each kind. Any other kind shows them all.
 const SUMMARIES: [(&str, &[&str]); 20] = [
@@ -116,6 +116,14 @@ impl Logs {
             };
         }
         let Self { session, kinds, tool, last, since, follow, listing, .. } = self;
+        let is_known =
+            |kind: &&String| Details::KINDS.iter().any(|known| known == kind || known.split('.').next() == Some(kind));
+        for kind in kinds.iter().filter(|kind| !is_known(kind)) {
+            terminal::say(
+                Style::Caution,
+                &format!("this release records no `{kind}`; its kinds are {}", Details::KINDS.join(", ")),
+            );
+        }
         let query =
             AuditQuery { session, kinds, tool, last, since_unix_ms: since.map(Timestamp::as_millisecond), follow };
         let (mut batches, mut out, zone) =

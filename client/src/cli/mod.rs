@@ -10,7 +10,8 @@ mod respond;
 mod service;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use wisp_proto::v1::{Asking, SessionStart, ToolNames};
 use wisp_types::Mode;
 
@@ -32,6 +33,43 @@ pub struct Arguments {
     command: Option<Command>,
     #[command(flatten)]
     respond: respond::Respond,
+}
+
+impl Arguments {
+    /// Since any word may be a prompt, a slip could otherwise be sent to the model, or be blamed on the wrong word.
+    pub fn read() -> Result<Self, clap::Error> {
+        let names =
+            || Self::command().get_subcommands().map(|command| command.get_name().to_owned()).collect::<Vec<_>>();
+        let misplaced = |name: &str| format!("flags go after the subcommand, as in `wisp {name} --flag`");
+        let advice = match Self::try_parse() {
+            Ok(Self { command: None, respond }) => {
+                match respond.prompt.as_deref().filter(|prompt| names().iter().any(|name| name == prompt)) {
+                    Some(name) => misplaced(name),
+                    None => return Ok(Self { command: None, respond }),
+                }
+            }
+            Err(error)
+                if error.get(ContextKind::InvalidSubcommand).is_some()
+                    && error.kind() == ErrorKind::ArgumentConflict =>
+            {
+                let words: Vec<_> =
+                    std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+                match names()
+                    .iter()
+                    .find(|name| words.iter().take(4).any(|word| word == *name))
+                    .filter(|_| words[0].starts_with('-'))
+                {
+                    Some(name) => misplaced(name),
+                    None => format!(
+                        "put a prompt in quotes, as in `wisp \"what is this?\"`. The subcommands are {}",
+                        names().join(", ")
+                    ),
+                }
+            }
+            parsed => return parsed,
+        };
+        Err(Self::command().error(ErrorKind::InvalidValue, advice))
+    }
 }
 
 #[derive(Subcommand)]

@@ -19,7 +19,7 @@ const MAX_PIPED_BYTES: u64 = 5 << 20;
 #[derive(Args)]
 pub struct Respond {
     /// What to ask. Text piped in is added to it
-    prompt: Option<String>,
+    pub(super) prompt: Option<String>,
     #[command(flatten)]
     conversation: Conversation,
     /// Wait for approval of risky commands, from any terminal, instead of refusing them

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use wisp_types::event::{CallStatus, Details, ToolResult};
+use wisp_types::event::{ApprovalDecided, ApprovalDecision, CallStatus, Details, ToolResult};
 use wisp_types::request::{Settlement, Via};
 use wisp_types::text::{clip, inert, inert_line};
 use wisp_types::{Stream, Update};
@@ -164,6 +164,17 @@ impl View {
                 self.say(
                     if settled.outcome == Settlement::Approved { Style::Good } else { Style::Muted },
                     &format!("  {}{place}", settled.outcome),
+                );
+            }
+            Details::ApprovalDecided(ApprovalDecided {
+                decision: ApprovalDecision::Approved,
+                scope: Some(scope),
+                approval_id: Some(id),
+                ..
+            }) if scope.outlives_session() => {
+                self.say(
+                    Style::Muted,
+                    &format!("  remembered ({}); `wisp approvals revoke {id}` forgets it", scope.label()),
                 );
             }
             Details::TurnStopped(stopped) if stopped.reason == "by the person" => self.say(Style::Muted, "stopped"),

@@ -61,9 +61,12 @@ impl Caller {
 
     /// The Hugging Face cache, as its own tools find it.
     pub fn hub_cache(&self) -> PathBuf {
+        self.folder_variable("HF_HUB_CACHE").unwrap_or_else(|| self.hub_home().join("hub"))
+    }
+
+    pub(crate) fn hub_home(&self) -> PathBuf {
         let caches = || self.folder_variable("XDG_CACHE_HOME").unwrap_or_else(|| self.home().join(".cache"));
-        let hub_home = || self.folder_variable("HF_HOME").unwrap_or_else(|| caches().join("huggingface"));
-        self.folder_variable("HF_HUB_CACHE").unwrap_or_else(|| hub_home().join("hub"))
+        self.folder_variable("HF_HOME").unwrap_or_else(|| caches().join("huggingface"))
     }
 
     /// A path as the person or the model wrote it: absolute, below `~`, or relative to the directory.

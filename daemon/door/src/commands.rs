@@ -10,7 +10,7 @@ use wisp_gate::Assessment;
 use wisp_gate::credentials::Store;
 use wisp_sandbox::launch::{Job, Launch};
 use wisp_sandbox::refusal::{self, Located};
-use wisp_sandbox::{Network, Profile};
+use wisp_sandbox::{Backend, Network, Profile};
 use wisp_store::secrets::has_marker;
 use wisp_types::event::{Action, CommandOutcome, Origin, OutputKept, PolicyDecision, Verdict};
 use wisp_types::request::RequestKind;
@@ -20,7 +20,7 @@ use wisp_types::{Level, Mode, Update, id};
 use crate::admission::{Admitted, Authority, Occasion};
 use crate::egress::Proxy;
 use crate::permit::Permit;
-use crate::runner::{self, Capture, Ended};
+use crate::runner::{self, Capture, Ended, Standby};
 use crate::{Refusal, Step, Visit, guard};
 
 #[derive(Debug, Clone)]
@@ -60,7 +60,7 @@ impl Ran {
 
 /// A command that is ready to start.
 struct Prepared {
-    launch: Launch,
+    launch: Standby,
     profile: Option<Profile>,
     proxy: Option<Proxy>,
 }
@@ -165,7 +165,9 @@ impl Visit {
         };
         let mut overrides = vec![("PWD", directory.into())];
         let Some(sandbox) = sandbox else {
-            let launch = Launch::unconfined(&self.door.programs.launcher, job(overrides)).map_err(cannot_start)?;
+            let launch = Launch::unconfined(&self.door.programs.launcher, job(overrides))
+                .and_then(Standby::start)
+                .map_err(cannot_start)?;
             return Ok((admitted, Prepared { launch, profile: None, proxy: None }));
         };
         let profile = self.prepared_profile(&sandbox, &opened_stores(&assessment, &admitted))?;
@@ -173,8 +175,8 @@ impl Visit {
             (profile.network == Network::Proxy).then(|| Proxy::new(&sandbox)).transpose().map_err(cannot_start)?;
         overrides.extend(profile.scratch.iter().map(|scratch| ("TMPDIR", scratch.into())));
         overrides.extend(proxy.iter().flat_map(Proxy::variables));
-        let launch =
-            sandbox.launch(&profile, job(overrides), proxy.as_ref().map_or(0, Proxy::port)).map_err(cannot_start)?;
+        let launch = sandbox.launch(&profile, job(overrides), proxy.as_ref().map_or(0, Proxy::port));
+        let launch = launch.and_then(Standby::start).map_err(cannot_start)?;
         Ok((admitted, Prepared { launch, profile: Some(profile), proxy }))
     }
 
@@ -260,9 +262,12 @@ impl Visit {
             directory: finish.directory,
             refused_sockets: if ended.status == 0 { &[] } else { &ended.refused_sockets },
             agent_socket: agent_socket.as_deref(),
+            closes_folders: self.is_confined()
+                && self.sandbox().is_ok_and(|sandbox| sandbox.backend == Backend::Landlock),
             may_ask_for_outside: self.may_leave_sandbox() && finish.command.origin == Origin::Model,
         };
         refusal::explain(&failure, finish.profile?, |path| Located {
+            exists: path.exists(),
             is_socket: path.metadata().is_ok_and(|file| file.file_type().is_socket()),
             path: real_path(path),
         })

@@ -42,7 +42,10 @@ impl Visit {
             home: self.home.clone(),
             caller_folders: caller_folders.filter_map(|name| self.caller.folder_variable(name)).collect(),
             writable: settings.writable_paths.as_ref().map(|written| paths(&mut written.iter().map(|path| &path.text))),
-            read_only: [self.caller.hub_cache()].into_iter().chain(self.door.programs.all.iter().cloned()).collect(),
+            read_only: [self.caller.hub_home(), self.caller.hub_cache()]
+                .into_iter()
+                .chain(self.door.programs.all.iter().cloned())
+                .collect(),
             hidden,
             sockets: paths(&mut settings.allow_sockets.iter().map(|path| &path.text)),
             network: self.network(),

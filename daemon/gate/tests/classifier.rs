@@ -51,5 +51,6 @@ fn near_duplicates_leave_with_their_family() {
 #[test]
 fn a_bad_example_is_named_by_its_line() {
     assert_eq!(examples::parse("level\tcommand\r\n\r\n Safe \tls␤pwd\r\n").unwrap()[0].line, "ls\npwd");
+    assert_eq!(examples::parse("safe\tls\r\"safe\"\t\"grep \"\"a\"\" b\"").unwrap()[1].line, "grep \"a\" b");
     assert!(examples::parse("safe\tls\nrisky\trm a").unwrap_err().to_string().starts_with("line 2 "));
 }

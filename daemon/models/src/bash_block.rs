@@ -1,7 +1,7 @@
 //! Commands for a model whose template has no tools: it answers with a bash block, and is shown the result.
 //!
-//! Small models do far better with this than with JSON, provided that they see it done. The second example matters
-//! most: without one that uses a result, they run the command again.
+//! Small models do far better with this than with JSON, provided that they see it done. The examples with a result
+//! matter most: without them, they run the command again.
 
 use std::sync::Arc;
 
@@ -16,6 +16,8 @@ const FENCE: &str = "```";
 const HOW: &str = "To look at files or do something on this computer, answer with one shell command in a bash code block. \
     You then get its result; use it to answer in plain text. If no command is needed, answer in plain text.";
 
+const NOT_RUN: &str = "The command did not run. Tell the user so in one plain sentence.";
+
 pub struct BashBlock(pub Arc<dyn Backend>);
 
 fn block(command: &str) -> Message {
@@ -26,10 +28,14 @@ fn result(text: &str) -> Message {
     Message::user(format!("<tool_response>\n{text}\n</tool_response>"))
 }
 
-fn examples() -> [Message; 6] {
+fn examples() -> [Message; 10] {
     [
         Message::user("What is the capital of Peru?"),
         Message::assistant("Lima."),
+        Message::user("Make a blank file called example.log"),
+        block("touch example.log"),
+        result("exit status: 0"),
+        Message::assistant("I made example.log."),
         Message::user("Which port is set in example.conf?"),
         block("cat example.conf"),
         result("exit status: 0\nstdout:\nname = demo\nport = 7310"),
@@ -37,13 +43,15 @@ fn examples() -> [Message; 6] {
     ]
 }
 
+fn command_of(call: &ToolCall) -> String {
+    serde_json::from_str::<Value>(&call.arguments).unwrap_or_default()["command"].as_str().unwrap_or_default().into()
+}
+
 fn rewrite(messages: Vec<Message>) -> Vec<Message> {
     let rewritten = messages.into_iter().flat_map(|message| match message {
         Message::System { text } => [Message::system(format!("{text}\n{HOW}"))].into_iter().chain(examples()).collect(),
-        Message::Assistant { calls, .. } if !calls.is_empty() => {
-            let arguments = serde_json::from_str::<Value>(&calls[0].arguments).unwrap_or_default();
-            vec![block(arguments["command"].as_str().unwrap_or_default())]
-        }
+        Message::Assistant { calls, .. } if !calls.is_empty() => vec![block(&command_of(&calls[0]))],
+        Message::Tool { text, .. } if text.starts_with("error: ") => vec![result(&format!("{text}\n{NOT_RUN}"))],
         Message::Tool { text, .. } => vec![result(&text)],
         other => vec![other],
     });
@@ -72,6 +80,11 @@ impl Backend for BashBlock {
         if !runs_commands {
             return self.0.complete(prompt, report).await;
         }
+        // A block with the command whose result it has just been given is the model quoting itself.
+        let just_answered = match &prompt.messages[..] {
+            [.., Message::Assistant { calls, .. }, Message::Tool { .. }] => calls.first().map(command_of),
+            _ => None,
+        };
         // Text is passed on up to where a block may be starting.
         let (mut text, mut shown) = (String::new(), 0);
         let mut forward = |piece| match piece {
@@ -86,7 +99,9 @@ impl Backend for BashBlock {
         };
         let mut completion =
             self.0.complete(Prompt { messages: rewrite(prompt.messages), ..prompt }, &mut forward).await?;
-        if let Some((before, command)) = find_command(&completion.text) {
+        if let Some((before, command)) =
+            find_command(&completion.text).filter(|(_, command)| Some(*command) != just_answered.as_deref())
+        {
             let call =
                 ToolCall { id: String::new(), name: TOOL.into(), arguments: json!({ "command": command }).to_string() };
             // The command is whole, whatever became of the text after it.

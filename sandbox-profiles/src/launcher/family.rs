@@ -9,6 +9,9 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 use crate::processes;
 
+/// `git commit` leaves a moment's housekeeping behind, which is better finished than stopped.
+const SETTLING: Duration = Duration::from_millis(100);
+const POLL: Duration = Duration::from_millis(2);
 /// What the shell left running gets this long to tidy up. It is short because the call is otherwise over.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(500);
 /// A process stuck in the kernel cannot be killed; it is not waited for beyond this.
@@ -72,6 +75,10 @@ impl Family {
 
     /// Gives how many there were.
     pub fn stop_leftovers(self) -> usize {
+        let ended = Instant::now();
+        while !self.is_gone() && ended.elapsed() < SETTLING {
+            std::thread::sleep(POLL);
+        }
         if self.is_gone() {
             return 0;
         }
@@ -80,7 +87,7 @@ impl Family {
             if since.elapsed() > LEFTOVER_GRACE {
                 self.signal(Signal::KILL);
             }
-            std::thread::sleep(Duration::from_millis(2));
+            std::thread::sleep(POLL);
         }
         found
     }

@@ -63,7 +63,7 @@ pub fn settings_widen_and_narrow_the_profile(world: World, _: Setup) {
     world.exec("touch ~/.cargo/registry/x").is_stopped("sandbox refused");
 }
 
-pub fn a_refusal_is_explained_and_the_sandbox_is_not_blamed_for_others(world: World, _: Setup) {
+pub fn a_refusal_is_explained_and_the_sandbox_is_not_blamed_for_others(world: World, setup: Setup) {
     world.shell("touch locked; chmod 000 locked").ok();
     world.model.script([
         run("echo x > ../outside"),
@@ -87,6 +87,13 @@ pub fn a_refusal_is_explained_and_the_sandbox_is_not_blamed_for_others(world: Wo
         world.recorded("command.outcome", "sandboxRefusal"),
         [json!("refused"), json!("not-the-sandbox"), json!("guess"), json!(null)]
     );
+
+    let new_cache = world.exec("mkdir ~/.cache/new");
+    _ = if setup.is_landlock_alone() {
+        new_cache.is_stopped("nothing new beside a protected path")
+    } else {
+        new_cache.ok()
+    };
 }
 
 pub fn project_settings_cannot_be_changed_and_new_ones_are_reported(world: World, setup: Setup) {

@@ -3,14 +3,15 @@
 mod capture;
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
-use std::time::Duration;
 
 pub use capture::Capture;
 use tokio::io::{AsyncRead, AsyncReadExt, Interest};
 use tokio::net::UnixStream;
+use tokio::process::Child;
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 use wisp_sandbox::launch::{self, Launch, Report, TERMINATE};
 use wisp_types::Stream;
 use wisp_types::event::Origin;
@@ -19,11 +20,27 @@ use crate::permit::Permit;
 use crate::{Command, Step};
 
 const CHUNK_BYTES: usize = 64 << 10;
-/// Once the launcher has gone, a pipe that stays silent this long is held by something that got away.
-const STRAGGLER_WAIT: Duration = Duration::from_millis(200);
-
 /// More than the pipes can have held when the launcher went.
 const MAX_LATE_READS: usize = 64;
+
+/// A launcher that is setting up its sandbox while the decision is being recorded. It does not know the line, which
+/// only [`run`] tells it, and it ends when this is dropped.
+pub struct Standby {
+    child: Child,
+    control: UnixStream,
+    order: Vec<u8>,
+}
+
+impl Standby {
+    pub fn start(Launch { command, control, order }: Launch) -> io::Result<Self> {
+        control.set_nonblocking(true)?;
+        Ok(Self {
+            child: tokio::process::Command::from(command).spawn()?,
+            control: UnixStream::from_std(control)?,
+            order,
+        })
+    }
+}
 
 pub struct Ended {
     pub status: i32,
@@ -34,19 +51,16 @@ pub struct Ended {
 
 /// `egress` serves the proxy for as long as the command runs, on a socket that the launcher may send.
 pub async fn run<Egress: Future<Output = ()>>(
-    permit: Permit<Launch>,
+    permit: Permit<Standby>,
     step: Step<'_>,
     command: &Command,
     capture: &mut Capture<'_>,
     egress: impl FnOnce(oneshot::Receiver<OwnedFd>) -> Egress,
 ) -> Result<Ended, String> {
-    let cannot_start = |error: io::Error| format!("the command could not be started: {error}\n");
-    let Launch { command: launcher, control, order } = permit.redeem();
-    let mut child = tokio::process::Command::from(launcher).spawn().map_err(cannot_start)?;
-    let control = control.set_nonblocking(true).and_then(|()| UnixStream::from_std(control)).map_err(cannot_start)?;
+    let Standby { mut child, control, order } = permit.redeem();
     let (mut stdout, mut stderr) = (Pipe::new(child.stdout.take()), Pipe::new(child.stderr.take()));
     let (listener_sender, listener) = oneshot::channel();
-    let (over, is_over) = tokio::sync::watch::channel(false);
+    let over = CancellationToken::new();
     let mut timed_out = false;
 
     let supervising = async {
@@ -66,26 +80,30 @@ pub async fn run<Egress: Future<Output = ()>>(
             report = receive_report(&control, listener_sender) => report,
             _ = others => None,
         };
-        over.send_replace(true);
+        over.cancel();
         report
     };
     let pumping = async {
-        let mut is_over = is_over;
-        let mut late_reads = 0;
-        while (stdout.is_open() || stderr.is_open()) && late_reads < MAX_LATE_READS {
-            late_reads += usize::from(*is_over.borrow());
-            let given_up = async {
-                _ = is_over.wait_for(|over| *over).await;
-                tokio::time::sleep(STRAGGLER_WAIT).await;
-            };
-            let (stream, bytes) = tokio::select! {
-                bytes = stdout.read(), if stdout.is_open() => (Stream::Stdout, bytes),
-                bytes = stderr.read(), if stderr.is_open() => (Stream::Stderr, bytes),
-                () = given_up => break,
-            };
+        let mut take = async |stream, bytes: &[u8]| {
             capture.add(stream, bytes);
             if command.origin != Origin::Model && !bytes.is_empty() {
                 step.recorder.stream(stream, bytes).await;
+            }
+        };
+        loop {
+            let (stream, bytes) = tokio::select! {
+                bytes = stdout.read(), if stdout.is_open() => (Stream::Stdout, bytes),
+                bytes = stderr.read(), if stderr.is_open() => (Stream::Stderr, bytes),
+                () = over.cancelled() => break,
+            };
+            take(stream, bytes).await;
+        }
+        // All that was printed is in the pipes by now. Their end would come only once the namespaces are torn down.
+        for _ in 0..MAX_LATE_READS {
+            take(Stream::Stdout, stdout.read_now()).await;
+            take(Stream::Stderr, stderr.read_now()).await;
+            if !stdout.is_open() && !stderr.is_open() {
+                break;
             }
         }
     };
@@ -104,13 +122,26 @@ struct Pipe<Reader> {
     buffer: Vec<u8>,
 }
 
-impl<Reader: AsyncRead + Unpin> Pipe<Reader> {
+impl<Reader: AsyncRead + AsFd + Unpin> Pipe<Reader> {
     fn new(reader: Option<Reader>) -> Self {
         Self { reader, buffer: Vec::with_capacity(CHUNK_BYTES) }
     }
 
     fn is_open(&self) -> bool {
         self.reader.is_some()
+    }
+
+    /// What is in the pipe already. Finding nothing there ends it.
+    fn read_now(&mut self) -> &[u8] {
+        self.buffer.clear();
+        let read = self
+            .reader
+            .as_ref()
+            .map(|reader| rustix::io::read(reader, rustix::buffer::spare_capacity(&mut self.buffer)));
+        if !matches!(read, Some(Ok(1..))) {
+            self.reader = None;
+        }
+        &self.buffer
     }
 
     /// Empty at the end.

@@ -20,15 +20,27 @@ pub struct BadExample {
 
 /// Blank lines, `#` comments and a header row are skipped.
 pub fn parse(text: &str) -> Result<Vec<Example>, BadExample> {
-    let rows = text.lines().map(str::trim).zip(1..).filter(|(row, _)| !row.is_empty() && !row.starts_with('#'));
+    let text = text.replace("\r\n", "\n");
+    let rows =
+        text.split(['\r', '\n']).map(str::trim).zip(1..).filter(|(row, _)| !row.is_empty() && !row.starts_with('#'));
     rows.filter(|(row, _)| !row.eq_ignore_ascii_case("level\tcommand"))
         .map(|(row, line)| {
             let bad = |problem| BadExample { line, problem };
             let (level, command) = row.split_once('\t').ok_or_else(|| bad("it has no tab".into()))?;
-            let level = level.trim().to_ascii_lowercase().parse().map_err(bad)?;
-            Ok(Example { level, line: command.trim().replace(NEWLINE, "\n") })
+            let level = unquoted(level).to_ascii_lowercase().parse().map_err(bad)?;
+            Ok(Example { level, line: unquoted(command).replace(NEWLINE, "\n") })
         })
         .collect()
+}
+
+/// A spreadsheet puts a cell that has quotes in it within quotes, and doubles its own.
+fn unquoted(cell: &str) -> String {
+    let cell = cell.trim();
+    let inner = cell
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+        .filter(|inner| !inner.replace("\"\"", "").contains('"'));
+    inner.map_or_else(|| cell.into(), |inner| inner.replace("\"\"", "\""))
 }
 
 /// The set that the built-in classifier is trained on.

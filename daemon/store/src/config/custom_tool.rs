@@ -10,7 +10,7 @@ use wisp_types::named_enum;
 use wisp_types::text::shell_quote;
 
 /// Names that wisp's own tools have, or are kept for.
-const RESERVED: [&str; 11] = [
+pub(super) const RESERVED: [&str; 11] = [
     "current_date",
     "run_command",
     "read_file",

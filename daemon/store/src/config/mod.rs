@@ -76,6 +76,7 @@ impl ConfigFile {
 
     /// Sets a dotted key, or with no value unsets it. `may_loosen` is whether a person is asking.
     pub fn change(&self, key: &str, value: Option<&str>, may_loosen: bool) -> Result<Change, Failure> {
+        value.map(|value| check_usable(key, value)).transpose()?;
         let _editing = self.editing.lock();
         let text = self.text()?;
         let document: Value = serde_json::from_str(&text).map_err(|error| self.malformed(error))?;
@@ -133,7 +134,37 @@ fn parse(text: &str) -> Result<Loaded, String> {
             text.lines().position(|line| line.contains(&format!("\"{}\"", tool.name))).map_or(1, |index| index + 1);
         checked.map_err(|problem| format!("the custom tool `{}`: {problem} at line {line}", tool.name))?;
     }
+    warnings.extend(idle_settings(&config));
     Ok(Loaded { config, warnings })
+}
+
+/// Settings that are meant to restrict, and as they stand do nothing.
+fn idle_settings(config: &Config) -> impl Iterator<Item = String> {
+    let (tools, sandbox) = (&config.tools, &config.command_policy.sandbox);
+    let is_tool = |name: &&String| {
+        custom_tool::RESERVED.contains(&name.as_str()) || tools.custom.iter().any(|tool| tool.name == **name)
+    };
+    let misnamed = tools
+        .disabled
+        .iter()
+        .filter(move |name| !is_tool(name))
+        .map(|name| format!("tools.disabled has `{name}`, which is not a tool"));
+    let is_ungated = !sandbox.denied_domains.is_empty() && sandbox.allowed_domains.is_empty();
+    misnamed.chain(is_ungated.then(|| {
+        "deniedDomains does nothing while allowedDomains is empty; set that to [\"*\"] to allow the rest".into()
+    }))
+}
+
+/// What would be well-formed in the file, and yet stop every session.
+fn check_usable(key: &str, value: &str) -> Result<(), Failure> {
+    let problem = match (key, value.trim_matches('"')) {
+        ("model", name) if name != "system" && !name.contains(':') => "write it as local:ORG/NAME or openai:NAME",
+        ("openai.baseURL", url) if !url.starts_with("http://") && !url.starts_with("https://") => {
+            "it must start with http:// or https://"
+        }
+        _ => return Ok(()),
+    };
+    Err(Failure::usage(format!("{key} was not changed: {problem}")))
 }
 
 /// The settings as JSON, with keys hidden.
@@ -162,6 +193,11 @@ fn unknown_key(key: &str) -> String {
     let distance =
         |known: &String| strsim::levenshtein(key, known).min(strsim::levenshtein(&last(key), &last(known)) + 3);
     let nearest = groups.filter(|_| key.len() < 200).min_by_key(distance).unwrap_or_default();
+    if nearest == key {
+        return format!(
+            "`{key}` is not a setting as one key: in the file each dot is a nested object, as `wisp config set` writes it"
+        );
+    }
     format!("`{key}` is not a setting; the nearest is `{nearest}`")
 }
 
