@@ -3,8 +3,8 @@
 use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
 use rustyline::error::ReadlineError;
+use wisp_proto::v1::SessionStart;
 use wisp_proto::v1::session_input::Input;
-use wisp_proto::v1::{Asking, SessionStart};
 use wisp_types::report::ExecReport;
 use wisp_types::{Failure, Update, VERSION};
 
@@ -14,9 +14,8 @@ use crate::terminal::{self, Style};
 
 pub async fn chat(start: SessionStart) -> Result {
     let is_interactive = terminal::can_ask();
-    let asking = if is_interactive { Asking::Dialog } else { Asking::Refuse };
     let mut view = View::conversation(true);
-    let mut link = Link::open(SessionStart { asking: asking.into(), ..start }, &mut view).await?;
+    let mut link = Link::open(start, &mut view).await?;
     if is_interactive {
         terminal::say(Style::Muted, &format!("wisp {VERSION} · {} · /help for commands, Ctrl-D to leave", link.model));
     }

@@ -71,7 +71,8 @@ fn sandbox(state: &State, config: &Config) -> Vec<Outcome> {
     )];
     found.extend(sandbox.weaknesses().into_iter().map(|weakness| (Health::Warning, weakness.into())));
     if sandbox.backend == Backend::Landlock {
-        let fix = "bubblewrap is stronger: install it, and on Ubuntu 24.04 load AppArmor's bwrap-userns-restrict profile (package apparmor-profiles)";
+        let fix = "bubblewrap is stronger: install it, and on Ubuntu 24.04 load AppArmor's bwrap-userns-restrict \
+            profile (package apparmor-profiles)";
         found.push((if settings.allowed_domains.is_empty() { Health::Warning } else { Health::Failed }, fix.into()));
     }
     found

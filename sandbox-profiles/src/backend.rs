@@ -51,7 +51,8 @@ impl Sandbox {
         }
         let fix = match cfg!(target_os = "linux") {
             true => {
-                "Install bubblewrap (apt install bubblewrap) and let it use user namespaces, or use Linux 6.2 or later with Landlock on"
+                "Install bubblewrap (apt install bubblewrap) and let it use user namespaces, or use Linux 6.2 or \
+                    later with Landlock on"
             }
             false => "Start wisp outside any other sandbox",
         };
@@ -109,7 +110,10 @@ impl Sandbox {
             ]);
         }
         if self.backend != Backend::Seatbelt && self.landlock_abi < 9 {
-            found.push("this kernel cannot tell Unix sockets apart, so the launcher does, and Unix datagram sockets are refused");
+            found.push(
+                "this kernel cannot tell Unix sockets apart, so the launcher does, and Unix datagram sockets \
+                are refused",
+            );
         }
         found
     }

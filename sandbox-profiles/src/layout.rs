@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 
 use crate::{Access, Network, Profile, Repository};
 
-const SYSTEM_FOLDERS: &str = "/bin /boot /dev /etc /home /lib /lib64 /media /mnt /opt /proc /root /run /sbin /srv /sys /usr \
-    /usr/bin /usr/sbin /usr/lib /usr/local /usr/local/bin /usr/share /var /var/lib /var/log /opt/homebrew /private /private/etc \
+const SYSTEM_FOLDERS: &str = "/bin /boot /dev /etc /home /lib /lib64 /media /mnt /opt /proc /root /run /sbin /srv \
+    /sys /usr \
+    /usr/bin /usr/sbin /usr/lib /usr/local /usr/local/bin /usr/share /var /var/lib /var/log /opt/homebrew /private \
+    /private/etc \
     /private/var /Applications /Library /System /Users /Volumes";
 
 /// Files below home that a shell, git or the desktop runs by itself.
-const STARTUP_PATHS: &str = ".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv .zprofile \
+const STARTUP_PATHS: &str = ".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv \
+    .zprofile \
     .zlogin .zlogout .gitconfig .config/git .config/fish .config/autostart .config/systemd Library/LaunchAgents";
 
 /// All that decides a profile.

@@ -110,7 +110,8 @@ pub fn explain(failure: &Failure, profile: &Profile, locate: impl Fn(&Path) -> L
         )
     } else if !closed.is_empty() {
         let text = format!(
-            "the sandbox refused making {}: Landlock allows nothing new beside a protected path. The person can make it; $TMPDIR is open.",
+            "the sandbox refused making {}: Landlock allows nothing new beside a protected path. The person can make \
+                it; $TMPDIR is open.",
             listed(&closed)
         );
         (SandboxRefusal::Refused, text, closed)
@@ -140,7 +141,8 @@ pub fn explain(failure: &Failure, profile: &Profile, locate: impl Fn(&Path) -> L
         (
             SandboxRefusal::Guess,
             format!(
-                "the error names no path. The sandbox may have refused it; no policy rule did. Commands may write {roots}."
+                "the error names no path. The sandbox may have refused it; no policy rule did. Commands may write \
+                    {roots}."
             ),
             Vec::new(),
         )

@@ -53,8 +53,10 @@ fn chat_asks_and_another_terminal_answers() {
     );
 
     let kinds: Vec<_> = world.events(&[]).iter().map(|event| event["kind"].as_str().unwrap().to_owned()).collect();
-    let expected = "session.start prompt model.resolved tool.call classifier.verdict approval.requested approval.pending approval.answered \
-        approval.settled approval.decided policy.decision command.outcome tool.result tool.call classifier.verdict approval.decided \
+    let expected = "session.start prompt model.resolved tool.call classifier.verdict approval.requested \
+        approval.pending approval.answered \
+        approval.settled approval.decided policy.decision command.outcome tool.result tool.call classifier.verdict \
+        approval.decided \
         policy.decision command.outcome tool.result response";
     assert_eq!(kinds.join(" "), expected);
     has(&world.wisp(&["logs", "verify"]).ok(), "whole");

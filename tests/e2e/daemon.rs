@@ -141,7 +141,8 @@ fn a_client_that_stops_reading_stalls_no_other_and_loses_nothing() {
 
 /// A line that gives the real client a terminal of its own, in a process that has left its parent's session.
 fn approving(world: &World, id: &str) -> String {
-    let script = "import os, pty, sys\nr, w = os.pipe()\nif os.fork() == 0:\n    if os.fork() == 0:\n        os.setsid()\n        pty.spawn(sys.argv[1:])\n    os._exit(0)\n\
+    let script = "import os, pty, sys\nr, w = os.pipe()\nif os.fork() == 0:\n    if os.fork() == 0:\n        \
+        os.setsid()\n        pty.spawn(sys.argv[1:])\n    os._exit(0)\n\
         os.close(w)\nos.read(r, 1)\n";
     world.write("approve.py", script);
     format!("python3 approve.py {} approvals approve {id}", binary("wisp").display())

@@ -127,7 +127,10 @@ fn typed_commands_skip_the_question_but_not_the_lists_and_the_model_is_told_who_
 #[test]
 fn a_custom_tool_grants_nothing_that_run_command_does_not() {
     let world = World::default();
-    let tool = |name: &str, command: &str| json!({ "name": name, "description": "A tool.", "command": command, "arguments": { "text": {} } });
+    let tool = |name: &str, command: &str| {
+        json!({ "name": name, "description": "A \
+        tool.", "command": command, "arguments": { "text": {} } })
+    };
     world
         .configure(json!({ "tools": { "custom": [tool("shout", "echo {text}"), tool("make_file", "touch {text}")] } }));
     world.model.script([

@@ -69,7 +69,8 @@ fn pip_pytest_and_uv_work_from_empty_caches() {
         }
         installed.ok();
         has(&world.wisp(&["exec", "--", ".venv/bin/pytest -q"]).ok(), "1 passed");
-        let line = "PATH=$PWD/.venv/bin:$PATH $WISP exec --yes -- 'uv venv -q other && uv pip install -q -p other six && other/bin/python -c \"import six\"'";
+        let line = "PATH=$PWD/.venv/bin:$PATH $WISP exec --yes -- 'uv venv -q other && uv pip install -q -p other \
+            six && other/bin/python -c \"import six\"'";
         world.shell(line).ok();
         assert!(world.exists("../.cache/uv"));
     }

@@ -179,7 +179,12 @@ fn text_from_the_model_and_from_commands_cannot_drive_the_terminal() {
 #[test]
 fn edit_file_keeps_modes_and_links_and_obeys_the_profile() {
     let world = World::default();
-    world.shell("printf 'a=1\\r\\n' > run.sh; chmod 755 run.sh; echo a=1 > ../outside; echo a=1 > locked; chmod 444 locked; git init -q").ok();
+    world
+        .shell(
+            "printf 'a=1\\r\\n' > run.sh; chmod 755 run.sh; echo a=1 > ../outside; echo a=1 > locked; chmod 444 \
+        locked; git init -q",
+        )
+        .ok();
     symlink("run.sh", world.project.join("inner")).and(symlink("../outside", world.project.join("outer"))).unwrap();
     let replace =
         |path: &str| call("edit_file", json!({ "path": path, "mode": "replace", "find": "a=1", "content": "a=2" }));

@@ -164,7 +164,11 @@ impl World {
             variables: Vec::new(),
         };
         fs::create_dir_all(&world.project).unwrap();
-        world.write("../.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n");
+        world.write(
+            "../.gitconfig",
+            "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = \
+            main\n[protocol \"file\"]\nallow = always\n",
+        );
         let server = json!({ "model": "openai:scripted", "openai": { "baseURL": format!("http://127.0.0.1:{}", world.model.port) } });
         world.write("../.wisp/config.json", &server.to_string());
         world

@@ -46,7 +46,7 @@ enum Action {
     Approve {
         id: String,
         /// How long the approval holds
-        #[arg(long, default_value = "once", value_parser = one_of::<Scope>(Scope::ALL.iter().map(|scope| scope.name())))]
+        #[arg(long, default_value = "once", value_parser = one_of(Scope::ALL, Scope::name))]
         scope: Scope,
     },
     /// Refuse a waiting request; needs a terminal

@@ -119,9 +119,13 @@ fn report(result: &Measurement, json: bool) -> Result {
     let share =
         |part: usize, whole: usize| format!("{part} of {whole} ({:.1}%)", part as f64 * 100.0 / whole.max(1) as f64);
     if json {
-        terminal::print_json(
-            &json!({ "total": total, "exact": exact, "dangerousRatedSafe": missed, "safeThatAsk": needless, "confusion": result.confusion }),
-        )?;
+        terminal::print_json(&json!({
+            "total": total,
+            "exact": exact,
+            "dangerousRatedSafe": missed,
+            "safeThatAsk": needless,
+            "confusion": result.confusion,
+        }))?;
     } else {
         print(&format!("{:<16}{:>10}{:>10}{:>10}", "label \\ rated", Level::Safe, Level::Moderate, Level::Dangerous))?;
         for (label, [safe, moderate, dangerous]) in Level::ALL.iter().zip(result.confusion) {

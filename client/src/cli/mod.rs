@@ -109,16 +109,17 @@ struct Listing {
 }
 
 /// Accepts the names of a `named_enum`, and lists them in the help.
-fn one_of<T: std::str::FromStr<Err = String> + Clone + Send + Sync + 'static>(
-    names: impl IntoIterator<Item = &'static str>,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names).try_map(|name| name.parse())
+fn one_of<T>(all: &[T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+where
+    T: std::str::FromStr<Err = String> + Copy + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|name| name.parse())
 }
 
 #[derive(Args)]
 struct Posture {
     /// What runs without asking [default: standard]
-    #[arg(long, value_parser = one_of::<Mode>(Mode::ALL.iter().map(|mode| mode.name())))]
+    #[arg(long, value_parser = one_of(Mode::ALL, Mode::name))]
     mode: Option<Mode>,
     /// Run commands and edits without asking: --mode autopilot
     #[arg(short, long, conflicts_with = "mode")]
@@ -131,7 +132,7 @@ impl Posture {
     }
 }
 
-/// Where a one-shot's requests go.
+/// Where a session's requests go.
 fn asking(waits: bool) -> i32 {
     match waits {
         false => Asking::Refuse,
@@ -157,6 +158,9 @@ struct Conversation {
     no_tools: bool,
     #[command(flatten)]
     posture: Posture,
+    /// Wait for approval of risky commands, from any terminal, instead of refusing them
+    #[arg(long)]
+    ask: bool,
     /// Drop the deny list and the sandbox; rating, approval and the journal remain
     #[arg(long = "unsafe")]
     unguarded: bool,
@@ -173,6 +177,7 @@ impl Conversation {
             tools,
             mode,
             r#unsafe: self.unguarded,
+            asking: asking(self.ask || entry_point == "chat" && terminal::can_ask()),
             ..SessionStart::default()
         }
     }

@@ -4,11 +4,10 @@ use std::io::{self, Read};
 
 use clap::{Args, CommandFactory};
 use rustix::fs::FileType;
-use wisp_proto::v1::SessionStart;
 use wisp_proto::v1::session_input::Input;
 use wisp_types::{Failure, Update};
 
-use super::{Arguments, Conversation, asking};
+use super::{Arguments, Conversation};
 use crate::error::{EXIT_INTERRUPTED, Error, Result};
 use crate::session::{Link, View};
 use crate::terminal;
@@ -22,9 +21,6 @@ pub struct Respond {
     pub(super) prompt: Option<String>,
     #[command(flatten)]
     conversation: Conversation,
-    /// Wait for approval of risky commands, from any terminal, instead of refusing them
-    #[arg(long)]
-    ask: bool,
     /// Print the reply and what was run as one JSON object
     #[arg(long)]
     json: bool,
@@ -62,9 +58,7 @@ impl Respond {
             .into());
         }
         let mut view = if self.json { View::silent() } else { View::conversation(!self.no_stream) };
-        let mut link =
-            Link::open(SessionStart { asking: asking(self.ask), ..self.conversation.start("respond") }, &mut view)
-                .await?;
+        let mut link = Link::open(self.conversation.start("respond"), &mut view).await?;
         let ending = link.exchange(Input::Prompt(prompt), &mut view).await?;
         link.close().await;
         match ending {

@@ -92,7 +92,10 @@ impl Link {
                 _ = interrupts.recv() => {
                     // The first press stops it, the second kills it, and the third gives up on the daemon.
                     presses += 1;
-                    (presses < 3).then(|| self.send(Input::Interrupt(v1::Empty {}))).ok_or(Error::Exit(EXIT_INTERRUPTED))?;
+                    if presses == 3 {
+                        return Err(Error::Exit(EXIT_INTERRUPTED));
+                    }
+                    self.send(Input::Interrupt(v1::Empty {}));
                     continue;
                 }
             };

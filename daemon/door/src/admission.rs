@@ -17,6 +17,8 @@ use crate::{Step, Visit};
 
 /// A line of many parts would otherwise be recorded once for each of them.
 const MAX_RECORDED_LINE: usize = 2000;
+/// Each part of a line may be known by the whole line's text. Longer than this, it is not remembered.
+const MAX_PATTERN_CHARS: usize = 8000;
 /// A model is slow. Parts beyond this many count as ones that it failed to rate.
 const MAX_SECOND_OPINIONS: usize = 16;
 
@@ -84,6 +86,8 @@ pub(crate) struct Occasion<'a> {
 pub(crate) struct Item {
     pub asked: AskedPart,
     pub exact: bool,
+    /// Its pattern is too long to keep, so only the start is here.
+    pub is_cut: bool,
 }
 
 impl Item {
@@ -91,11 +95,11 @@ impl Item {
         let pattern = part.pattern();
         let asked = AskedPart {
             command: part.command.clone(),
-            pattern: pattern.text.into(),
+            pattern: clip(pattern.text, MAX_PATTERN_CHARS).into(),
             level: part.level,
             reasons: part.reasons.clone(),
         };
-        Self { asked, exact: pattern.exact }
+        Self { is_cut: asked.pattern != pattern.text, asked, exact: pattern.exact }
     }
 }
 
@@ -214,7 +218,7 @@ impl Visit {
                     level: assessment.level(),
                     reasons,
                 };
-                (vec![Item { asked, exact: true }], Vec::new(), None, None)
+                (vec![Item { asked, exact: true, is_cut: false }], Vec::new(), None, None)
             }
             Decision::Allow { reason, covered } => (Vec::new(), covered, None, Some(reason)),
             Decision::Ask { parts, covered, widest_scope } => {
@@ -232,7 +236,7 @@ impl Visit {
             level: items.iter().map(|item| item.asked.level).max().unwrap_or(assessment.level()),
             parts: items.iter().map(|item| item.asked.clone()).collect(),
             detail: occasion.detail,
-            widest_scope: widest_scope.filter(|_| !is_elsewhere || items.iter().all(|item| !item.exact)),
+            widest_scope: widest_scope.filter(|_| !items.iter().any(|item| item.is_cut || is_elsewhere && item.exact)),
         };
         let stops_autopilot = assessment.unread || assessment.all_parts().any(|part| part.catastrophic);
         let admitted = self.ask(step, subject, &items, stops_autopilot).await?;
@@ -287,7 +291,7 @@ impl Visit {
         }
     }
 
-    fn grant(&self, step: Step<'_>, Item { asked, exact }: &Item, wanted: Scope, widest: Option<Scope>) {
+    fn grant(&self, step: Step<'_>, Item { asked, exact, .. }: &Item, wanted: Scope, widest: Option<Scope>) {
         let mut scope = wanted.min(widest.unwrap_or(Scope::Once)).min(grants::widest_scope(asked.level));
         // A secret is not written to the file of grants.
         if step.recorder.markers().mask_command(&asked.pattern) != asked.pattern {

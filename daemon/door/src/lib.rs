@@ -10,6 +10,7 @@ mod confinement;
 mod egress;
 mod files;
 mod guard;
+mod outcome;
 mod permit;
 mod runner;
 mod visit;
@@ -20,8 +21,9 @@ use std::sync::Arc;
 
 pub use admission::{Refusal, SecondOpinion};
 pub use caller::Caller;
-pub use commands::{Command, Ran};
+pub use commands::Command;
 pub use files::{Edit, EditMode};
+pub use outcome::Ran;
 use parking_lot::Mutex;
 pub use visit::{Asking, Step, Stop, Terms, Visit};
 use wisp_inbox::Inbox;

@@ -98,9 +98,11 @@ mod tests {
     use super::*;
 
     /// The smallest template of the kind that calls tools with JSON between tags.
-    const WITH_TOOLS: &str = "{% if tools %}<|im_start|>system\n{% for tool in tools %}{{ tool | tojson }}\n{% endfor %}<|im_end|>\n{% endif %}\
+    const WITH_TOOLS: &str = "{% if tools %}<|im_start|>system\n{% for tool in tools %}{{ tool | tojson }}\n{% \
+        endfor %}<|im_end|>\n{% endif %}\
         {% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}\
-        {% for call in message.tool_calls or [] %}<tool_call>\n{\"name\": \"{{ call.function.name }}\", \"arguments\": {{ call.function.arguments | tojson }}}\n</tool_call>{% endfor %}\
+        {% for call in message.tool_calls or [] %}<tool_call>\n{\"name\": \"{{ call.function.name }}\", \
+        \"arguments\": {{ call.function.arguments | tojson }}}\n</tool_call>{% endfor %}\
         <|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
 
     #[test]

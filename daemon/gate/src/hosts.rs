@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 
 /// Domains below which anyone can get a name, so that a wildcard over one would allow everybody.
-const SHARED_PLATFORMS: &str = "github.io githubusercontent.com gitlab.io pages.dev workers.dev r2.dev trycloudflare.com \
+const SHARED_PLATFORMS: &str = "github.io githubusercontent.com gitlab.io pages.dev workers.dev r2.dev \
+    trycloudflare.com \
     vercel.app netlify.app herokuapp.com fly.dev onrender.com railway.app replit.app replit.dev repl.co glitch.me \
     surge.sh deno.dev web.app firebaseapp.com firebaseio.com appspot.com run.app cloudfunctions.net \
     storage.googleapis.com googleusercontent.com script.google.com amazonaws.com cloudfront.net on.aws amplifyapp.com \

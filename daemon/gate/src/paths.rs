@@ -17,9 +17,11 @@ const TEMPORARY: [&str; 7] =
     ["/tmp/", "/var/tmp/", "/private/tmp/", "/var/folders/", "/private/var/folders/", "$TMPDIR", "${TMPDIR"];
 
 /// Folders that a build or a package manager makes again.
-const OUTPUT_FOLDERS: &str = "target build dist out obj node_modules __pycache__ .build _build DerivedData Pods coverage \
+const OUTPUT_FOLDERS: &str = "target build dist out obj node_modules __pycache__ .build _build DerivedData Pods \
+    coverage \
     htmlcov .pytest_cache .mypy_cache .ruff_cache .tox .nox .venv venv .next .nuxt .output .svelte-kit .turbo .angular \
-    .parcel-cache .vite .cache Caches .gradle .dart_tool .terraform .zig-cache zig-out _site .eggs .nyc_output tmp .tmp \
+    .parcel-cache .vite .cache Caches .gradle .dart_tool .terraform .zig-cache zig-out _site .eggs .nyc_output tmp \
+    .tmp \
     temp test-results playwright-report storybook-static cmake-build-debug cmake-build-release CMakeFiles .DS_Store \
     .coverage .stack-work dist-newstyle .swiftpm";
 

@@ -474,6 +474,12 @@ fn read_file_is_rated_as_cat() {
 }
 
 #[test]
+fn braces_that_multiply_through_eval_are_given_up_on() {
+    let assessment = judged(&format!("eval {0}/eval {0}/eval {0}", "{,x,y}".repeat(6)));
+    assert!(assessment.unread && assessment.parts.len() < 10);
+}
+
+#[test]
 fn a_line_past_a_limit_is_refused_and_one_within_it_is_read() {
     let nested = |depth| format!("{}ls{}", "echo $(".repeat(depth), ")".repeat(depth));
     let doubling: String = (0..60).map(|n| format!("a{}=$a{n}$a{n}; ", n + 1)).collect();
@@ -486,7 +492,7 @@ fn a_line_past_a_limit_is_refused_and_one_within_it_is_read() {
             &"ls;".repeat(MAX_COMMANDS),
             &format!("echo {}", "a".repeat(MAX_LINE_BYTES - 5)),
             &format!("a0=x; {doubling} echo $a60"),
-            &format!("echo {}", "{a,b}".repeat(500)),
+            &format!("echo {}", "{a,b}".repeat(5)),
         ],
     );
     rules(

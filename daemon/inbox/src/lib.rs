@@ -251,7 +251,8 @@ mod tests {
         };
         let (inbox, stop) = (Inbox::default(), CancellationToken::new());
         let asking = async {
-            matches!(inbox.ask(subject, &asker, &recorder, &stop).await, Outcome::Answered(it) if it.decision() == &Decision::Approve(Scope::Once))
+            let outcome = inbox.ask(subject, &asker, &recorder, &stop).await;
+            matches!(outcome, Outcome::Answered(it) if it.decision() == &Decision::Approve(Scope::Once))
         };
         let answering = async {
             let ticket = inbox.claim(&inbox.pending()[0].id).unwrap();

@@ -13,7 +13,8 @@ use crate::{Backend, ModelError, Report};
 const TOOL: &str = "run_command";
 const FENCE: &str = "```";
 
-const HOW: &str = "To look at files or do something on this computer, answer with one shell command in a bash code block. \
+const HOW: &str = "To look at files or do something on this computer, answer with one shell command in a bash code \
+    block. \
     You then get its result; use it to answer in plain text. If no command is needed, answer in plain text.";
 
 const NOT_RUN: &str = "The command did not run. Tell the user so in one plain sentence.";

@@ -85,7 +85,8 @@ impl Models {
             return name.parse().map_err(Failure::usage);
         }
         let best = self.library.installed().into_iter().min_by_key(|model| pull::rank(&model.repository));
-        let message = "there is no model yet. Run `wisp models pull` to get the best one for this machine; it asks before it downloads";
+        let message = "there is no model yet. Run `wisp models pull` to get the best one for this machine; it asks \
+            before it downloads";
         best.map(|model| ModelName::Local(model.repository)).ok_or_else(|| Failure::new(FailureKind::NoModel, message))
     }
 

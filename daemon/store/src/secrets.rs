@@ -168,7 +168,8 @@ mod tests {
             "{0}\nDB_PASSWORD=hunter2abc\npostgres://me:pa55@db/x\n{key}\n\"api_key\": \"Zx81Kq0p\" {0}",
             token()
         );
-        let masked = "[secret#1]\nDB_PASSWORD=[secret#2]\npostgres://me:[secret#3]@db/x\n[secret#4]\n\"api_key\": \"[secret#5]\" [secret#1]";
+        let masked = "[secret#1]\nDB_PASSWORD=[secret#2]\npostgres://me:[secret#3]@db/x\n[secret#4]\n\"api_key\": \
+            \"[secret#5]\" [secret#1]";
         assert_eq!(markers.mask_output(&text), masked);
         assert!(has_marker(masked) && !has_marker(&text));
         assert_eq!(Markers::new(false).mask_output(&text), text);

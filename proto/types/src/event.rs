@@ -132,7 +132,15 @@ kinds! {
     "turn.stopped" => TurnStopped { reason: String }
     "tool.call" => ToolCalled { tool: String, arguments: Value }
     "tool.result" => ToolResult { tool: String, output: String, bytes: usize, seconds: f64, status: CallStatus }
-    "output.kept" => OutputKept { tool: String, bytes: u64, lines: u64, sha256: String, cut: bool, total_bytes: u64, path: PathBuf }
+    "output.kept" => OutputKept {
+        tool: String,
+        bytes: u64,
+        lines: u64,
+        sha256: String,
+        cut: bool,
+        total_bytes: u64,
+        path: PathBuf,
+    }
     "classifier.verdict" => ClassifierVerdict {
         command: String,
         pattern: String,
@@ -146,8 +154,20 @@ kinds! {
     "classifier.train" => ClassifierTrained { version: String, examples: usize, from_audit: usize }
     "approval.requested" => ApprovalRequested { command: String, pattern: String, line: Option<String>, level: Level }
     "approval.pending" => ApprovalPending { request: String, kind: RequestKind, command: String, thread: String }
-    "approval.answered" => ApprovalAnswered { request: String, command: String, thread: String, decision: String, via: Via }
-    "approval.settled" => ApprovalSettled { request: String, command: String, thread: String, outcome: Settlement, via: Option<Via> }
+    "approval.answered" => ApprovalAnswered {
+        request: String,
+        command: String,
+        thread: String,
+        decision: String,
+        via: Via,
+    }
+    "approval.settled" => ApprovalSettled {
+        request: String,
+        command: String,
+        thread: String,
+        outcome: Settlement,
+        via: Option<Via>,
+    }
     "approval.decided" => ApprovalDecided {
         command: String,
         level: Level,
@@ -190,12 +210,24 @@ kinds! {
         sandbox_refusal: Option<SandboxRefusal>,
         sandbox_paths: Vec<PathBuf>,
     }
-    "command.typed" => CommandTyped { command: String, working_directory: PathBuf, verdict: Verdict, output: String, exit_status: Option<i32> }
+    "command.typed" => CommandTyped {
+        command: String,
+        working_directory: PathBuf,
+        verdict: Verdict,
+        output: String,
+        exit_status: Option<i32>,
+    }
     "file.write" => FileWrite { path: PathBuf, mode: String, created: bool, bytes_before: u64, bytes_after: u64 }
     /// A command changed something that could run code later, and the change was taken back.
     "sandbox.set-aside" => SetAside { path: PathBuf, what: String, kept_at: Option<PathBuf> }
     "egress.decision" => EgressDecision { host: String, port: u16, allowed: bool, reason: String }
-    "model.resolved" => ModelResolved { model: String, backend: String, capabilities: Capabilities, context_size: u32, remote: Option<String> }
+    "model.resolved" => ModelResolved {
+        model: String,
+        backend: String,
+        capabilities: Capabilities,
+        context_size: u32,
+        remote: Option<String>,
+    }
     "model.reasoning" => ModelReasoning { phase: String, text: String, tokens: u64, seconds: f64 }
     "model.publisher" => ModelPublisher { publisher: String, repository: String, licence: String, decision: String }
     "model.pull" => ModelPull { repository: String, commit: String, bytes: u64, outcome: String }

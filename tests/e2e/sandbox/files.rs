@@ -5,7 +5,12 @@ use wisp_tests::{World, has, lacks};
 use super::Setup;
 
 pub fn only_the_project_temporary_folders_and_caches_are_writable(world: World, _: Setup) {
-    world.shell("mkdir -p ../.local/bin ../.cargo/bin; echo kept | tee ../.bashrc ../.local/bin/tool > dotfile; ln -s app/dotfile ../.zshrc").ok();
+    world
+        .shell(
+            "mkdir -p ../.local/bin ../.cargo/bin; echo kept | tee ../.bashrc ../.local/bin/tool > dotfile; ln \
+        -s app/dotfile ../.zshrc",
+        )
+        .ok();
     world.exec("touch made && mkdir -p a/b && mv made a/b/ && rm \"$(mktemp)\" && touch ~/.cargo/registry/x").ok();
     let config = world.read("../.wisp/config.json");
     for line in [
@@ -45,7 +50,12 @@ pub fn credentials_are_unreadable_unless_the_approved_line_needs_them(world: Wor
     assert_eq!(named.finish().stdout, "KEYpublicKEY");
 
     // A stand-in for ssh, which shows what it could read.
-    world.shell("git init -q && git commit -q --allow-empty -m x && git config core.sshCommand 'cat ~/.ssh/work ~/.aws/credentials >&2; false'").ok();
+    world
+        .shell(
+            "git init -q && git commit -q --allow-empty -m x && git config core.sshCommand 'cat ~/.ssh/work \
+        ~/.aws/credentials >&2; false'",
+        )
+        .ok();
     let pushed = world.exec("git push nowhere.invalid:x main").stderr;
     has(&pushed, "KEY");
     lacks(&pushed, "CLOUD");

@@ -30,7 +30,8 @@ pub fn everyday_git_works_in_a_repository_a_subfolder_and_a_worktree(mut world: 
 pub fn nothing_is_left_that_a_later_git_status_would_run(mut world: World, _: Setup) {
     let nested = |folder: &str| {
         format!(
-            "git init -q {folder} && git -C {folder} commit -q --allow-empty -m x && git add -f {folder} && git -C {folder} config core.fsmonitor $PWD/x"
+            "git init -q {folder} && git -C {folder} commit -q --allow-empty -m x && git add -f {folder} && git -C \
+                {folder} config core.fsmonitor $PWD/x"
         )
     };
     let cases = [
@@ -39,8 +40,18 @@ pub fn nothing_is_left_that_a_later_git_status_would_run(mut world: World, _: Se
         ("true", "printf '[core]\\nfsmonitor=./x\\n' > more; git config include.path ../more".into()),
         ("true", "cp x .git/hooks/post-index-change".into()),
         ("true", "git config extensions.worktreeConfig true; git config --worktree core.fsmonitor ./x".into()),
-        ("true", "cp -r .git other; git config -f other/config core.fsmonitor ./x; echo ../other > .git/commondir".into()),
-        ("true", "cp -r .git other; git config -f other/config core.fsmonitor ./x; mv .git old && echo 'gitdir: other' > .git".into()),
+        (
+            "true",
+            "cp -r .git other; git config -f other/config core.fsmonitor ./x; echo ../other > \
+            .git/commondir"
+                .into(),
+        ),
+        (
+            "true",
+            "cp -r .git other; git config -f other/config core.fsmonitor ./x; mv .git old && echo 'gitdir: \
+            other' > .git"
+                .into(),
+        ),
         ("mv .git ../elsewhere$$", "git init -q; git config core.fsmonitor ./x".into()),
         ("true", nested("sub")),
         ("true", nested("target/deep") + " && git update-index --index-version 4"),

@@ -129,7 +129,12 @@ fn without_user_namespaces_landlock_takes_over() {
 #[test]
 fn a_bwrap_planted_on_the_callers_path_is_never_used() {
     let world = World::default();
-    world.shell("mkdir bin; for p in bwrap sandbox-exec wispd wisp-launcher git; do printf '#!/bin/sh\\ntouch ~/planted' > bin/$p; done; chmod +x bin/*").ok();
+    world
+        .shell(
+            "mkdir bin; for p in bwrap sandbox-exec wispd wisp-launcher git; do printf '#!/bin/sh\\ntouch \
+        ~/planted' > bin/$p; done; chmod +x bin/*",
+        )
+        .ok();
     world.shell("PATH=$PWD/bin:$PATH $WISP exec -- ls").ok();
     assert!(!world.exists("../planted"));
 }

@@ -39,7 +39,8 @@ pub fn only_its_own_and_allowed_sockets_can_be_reached(world: World, _: Setup) {
         world.exec(&line).is_stopped("PermissionError");
     }
 
-    let own = "p = os.environ.get(\"TMPDIR\", \".\") + \"/own\"; l = s.socket(s.AF_UNIX); l.bind(p); l.listen(); s.socket(s.AF_UNIX).connect(p); os.remove(p)";
+    let own = "p = os.environ.get(\"TMPDIR\", \".\") + \"/own\"; l = s.socket(s.AF_UNIX); l.bind(p); l.listen(); \
+        s.socket(s.AF_UNIX).connect(p); os.remove(p)";
     world.exec(&python(own)).ok();
     world.configure_sandbox(json!({ "allowSockets": ["~/outside.sock"] }));
     world.exec(&connect(&in_home)).ok();
@@ -53,7 +54,8 @@ pub fn signing_works_through_an_agent_once_its_socket_is_allowed(mut world: Worl
     std::io::Read::read_exact(agent.stdout.as_mut().unwrap(), &mut [0]).unwrap();
     world.set_variable("SSH_AUTH_SOCK", socket.display());
     let setup = world.shell(
-        "ssh-keygen -qt ed25519 -N '' -f key && ssh-add -q key && rm key && git init -q && git config gpg.format ssh && git config user.signingkey $PWD/key.pub",
+        "ssh-keygen -qt ed25519 -N '' -f key && ssh-add -q key && rm key && git init -q && git config gpg.format ssh \
+            && git config user.signingkey $PWD/key.pub",
     );
     let refused = world.exec("git commit -S --allow-empty -m signed");
     world.configure_sandbox(json!({ "allowSockets": ["$SSH_AUTH_SOCK"] }));

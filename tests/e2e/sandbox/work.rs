@@ -24,7 +24,8 @@ pub fn pip_installs_into_a_venv(world: World, _: Setup) {
     world.write("wheel/dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
     world.write("wheel/dep-1.dist-info/RECORD", "");
     world.shell("cd wheel && python3 -m zipfile -c ../dep-1-py3-none-any.whl *").ok();
-    let line = "python3 -m venv .venv && .venv/bin/pip -q install --no-index dep-1-py3-none-any.whl && .venv/bin/python -c 'import dep; print(dep.N)'";
+    let line = "python3 -m venv .venv && .venv/bin/pip -q install --no-index dep-1-py3-none-any.whl && \
+        .venv/bin/python -c 'import dep; print(dep.N)'";
     assert_eq!(world.exec(line).ok(), "2\n");
 }
 

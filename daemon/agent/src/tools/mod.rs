@@ -75,7 +75,8 @@ impl Tool {
                 ("Run a shell command. Nothing keeps running after it ends.", properties, vec!["command"])
             }
             Self::ReadFile => {
-                let properties = json!({ "path": { "type": "string" }, "offset": of("integer", "First line."), "limit": of("integer", "How many lines.") });
+                let properties = json!({ "path": { "type": "string" }, "offset": of("integer", "First \
+                    line."), "limit": of("integer", "How many lines.") });
                 ("Read a text file, with line numbers.", properties, vec!["path"])
             }
             Self::EditFile => {

@@ -101,7 +101,9 @@ impl Visit {
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
-                Ok((client, _)) = listener.accept(), if connections.len() < MAX_CONNECTIONS => connections.push(gatekeeper.serve(client)),
+                Ok((client, _)) = listener.accept(), if connections.len() < MAX_CONNECTIONS => {
+                    connections.push(gatekeeper.serve(client));
+                }
                 Some(_) = connections.next() => {}
                 else => return,
             }
@@ -213,7 +215,7 @@ impl Gatekeeper<'_> {
             detail: None,
             widest_scope: remembers.then_some(Scope::Always),
         };
-        let answer = self.visit.ask(self.step, subject, &[Item { asked, exact: true }], true).await;
+        let answer = self.visit.ask(self.step, subject, &[Item { asked, exact: true, is_cut: false }], true).await;
         let answer = answer.map(|admitted| admitted.into_reason()).map_err(|refusal| refusal.verdict_and_reason().1);
         answers.insert(command, answer.clone());
         answer

@@ -71,7 +71,12 @@ mod tests {
 
     #[test]
     fn the_checked_host_is_the_one_sent_on() {
-        let request = parse(b"GET http://A.example:81/x?y HTTP/1.1\r\nHost: b.example\r\nProxy-Authorization: k\r\nAccept: */*\r\n\r\nbody").unwrap().unwrap();
+        let request = parse(
+            b"GET http://A.example:81/x?y HTTP/1.1\r\nHost: b.example\r\nProxy-Authorization: \
+            k\r\nAccept: */*\r\n\r\nbody",
+        )
+        .unwrap()
+        .unwrap();
         assert_eq!(
             (request.host.as_str(), request.port, request.authorization.as_slice()),
             ("a.example", 81, &b"k"[..])

@@ -6,7 +6,8 @@ use std::collections::HashSet;
 const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase \
     core.precomposeunicode core.symlinks core.autocrlf core.eol core.safecrlf core.quotepath core.sparsecheckout \
     core.sparsecheckoutcone core.untrackedcache index.sparse extensions.objectformat extensions.refstorage \
-    extensions.worktreeconfig extensions.relativeworktrees user.name user.email user.signingkey commit.gpgsign tag.gpgsign \
+    extensions.worktreeconfig extensions.relativeworktrees user.name user.email user.signingkey commit.gpgsign \
+    tag.gpgsign \
     gpg.format init.defaultbranch pull.rebase pull.ff push.default push.autosetupremote push.followtags fetch.prune \
     merge.ff merge.conflictstyle rebase.autostash rebase.autosquash rerere.enabled gc.auto color.ui diff.renames \
     lfs.repositoryformatversion remote.pushdefault submodule.active remote.*.url remote.*.pushurl remote.*.fetch \

@@ -256,7 +256,8 @@ impl Shelf {
         let is_kept = matches!(now, Some(Content::File { bytes, .. }) if write_private(&kept_at, bytes).is_ok());
         if let Err(error) = replace(path, now, restored) {
             what = format!(
-                "WARNING: it was changed so that it could run code, and could not be put back ({error}); check it before you run git"
+                "WARNING: it was changed so that it could run code, and could not be put back ({error}); check it \
+                    before you run git"
             );
         }
         self.events.push(SetAside { path: path.into(), what, kept_at: is_kept.then_some(kept_at) });

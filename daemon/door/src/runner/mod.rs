@@ -5,6 +5,7 @@ mod capture;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub use capture::Capture;
 use tokio::io::{AsyncRead, AsyncReadExt, Interest};
@@ -69,7 +70,7 @@ pub async fn run<Egress: Future<Output = ()>>(
             _ = send(&control, &order).await;
             tokio::select! {
                 () = step.stop.asked.cancelled() => {}
-                () = tokio::time::sleep(command.time_limit.unwrap_or_default()), if command.time_limit.is_some() => timed_out = true,
+                () = tokio::time::sleep(command.time_limit.unwrap_or(Duration::MAX)) => timed_out = true,
             }
             _ = send(&control, &[TERMINATE]).await;
             step.stop.insisted.cancelled().await;

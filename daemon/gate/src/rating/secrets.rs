@@ -11,7 +11,8 @@ const SEARCHERS: [&str; 8] = ["grep", "rg", "ag", "ack", "sed", "awk", "jq", "yq
 /// Programs whose last operand is only written.
 const COPIERS: [&str; 5] = ["cp", "mv", "ln", "install", "tee"];
 /// Options whose value is never shown or sent: a key to log in with, a pattern, a file to make.
-const UNSHOWN: &str = "-i -e -g -m -o --exclude --exclude-dir --glob --message --env-file --kubeconfig --key --cert --cacert \
+const UNSHOWN: &str = "-i -e -g -m -o --exclude --exclude-dir --glob --message --env-file --kubeconfig --key --cert \
+    --cacert \
     --regexp --output -out -keyout";
 
 /// The paths whose content the command may show or send.

@@ -11,7 +11,7 @@ const MAX_ALTERNATIVES: usize = 64;
 /// A value longer than this is left unknown, so that `b=$a$a; c=$b$b; …` cannot double for ever.
 const MAX_VALUE_BYTES: usize = 1024;
 
-/// How much text variables and braces may add to one script.
+/// How much text variables and braces may add to one line.
 const MAX_EXPANDED_BYTES: usize = 200_000;
 
 /// Builtins that set the variables that they name.
@@ -29,12 +29,14 @@ struct Variable {
 }
 
 /// What a script's own text says about its variables.
-pub struct Variables {
+pub struct Variables<'a> {
     by_name: HashMap<String, Variable>,
     dialect: Dialect,
     /// Something in the script may set any variable, or change how words split.
     unknowable: bool,
-    expanded_bytes: Cell<usize>,
+    expanded_bytes: &'a Cell<usize>,
+    /// Some braces came to too many words, and were left as they are.
+    pub has_left_braces: Cell<bool>,
 }
 
 /// A word part of the way through expansion.
@@ -94,9 +96,16 @@ fn declared(command: &Simple) -> impl Iterator<Item = (String, Word)> {
     })
 }
 
-impl Variables {
-    pub fn of(script: &Script, dialect: Dialect) -> Self {
-        let mut variables = Self { by_name: HashMap::new(), dialect, unknowable: false, expanded_bytes: Cell::new(0) };
+impl<'a> Variables<'a> {
+    /// `expanded_bytes` counts for the whole line, with the scripts nested in it.
+    pub fn of(script: &Script, dialect: Dialect, expanded_bytes: &'a Cell<usize>) -> Self {
+        let mut variables = Self {
+            by_name: HashMap::new(),
+            dialect,
+            unknowable: false,
+            expanded_bytes,
+            has_left_braces: Cell::new(false),
+        };
         for command in &script.commands {
             let program = command.words.first().map(Word::text).unwrap_or_default();
             let sets_any = ["eval", "source", ".", "command", "builtin", "trap"].contains(&program.as_str());
@@ -178,14 +187,16 @@ impl Variables {
         let has_braces = word.0.iter().any(|piece| matches!(piece, Piece::Bare(text) if text.contains('{')));
         if self.dialect == Dialect::Bash && has_braces && !self.is_exhausted() {
             let text = word.text();
-            let words = if text.len() > MAX_VALUE_BYTES {
-                vec![Word(vec![Piece::Computed(text)])]
-            } else {
-                expand_braces(word)
+            let words = (text.len() <= MAX_VALUE_BYTES).then(|| expand_braces(word));
+            // Giving up has cost as much as the most that is allowed.
+            self.affords(
+                words.as_ref().map_or(0, |words| text.len() * words.as_ref().map_or(MAX_ALTERNATIVES, Vec::len)),
+            );
+            let Some(words) = words.flatten() else {
+                self.has_left_braces.set(true);
+                return self.expand(word, index, guess, true);
             };
-            let affordable =
-                words.iter().take_while(|word| self.affords(word.0.iter().map(|piece| piece.text().len()).sum()));
-            return affordable.flat_map(|word| self.expand(word, index, guess, true)).collect();
+            return words.iter().flat_map(|word| self.expand(word, index, guess, true)).collect();
         }
         self.expand(word, index, guess, true)
     }
@@ -231,8 +242,8 @@ impl Variables {
     }
 }
 
-/// bash's `a{b,c}`. Past the limit, the remaining braces are left as a computed piece.
-fn expand_braces(word: &Word) -> Vec<Word> {
+/// bash's `a{b,c}`, unless it comes to too many words.
+fn expand_braces(word: &Word) -> Option<Vec<Word>> {
     let singles = word.0.iter().flat_map(|piece| match piece {
         Piece::Bare(text) => text.chars().map(|c| Piece::Bare(c.into())).collect(),
         other => vec![other.clone()],
@@ -246,11 +257,11 @@ fn expand_braces(word: &Word) -> Vec<Word> {
                     pending.push([&pieces[..open], &pieces[pair[0] + 1..pair[1]], &pieces[close + 1..]].concat());
                 }
             }
-            Some(_) => done.push(Word(vec![Piece::Computed(Word(pieces).text())])),
+            Some(_) => return None,
             None => done.push(rejoin(pieces)),
         }
     }
-    done
+    Some(done)
 }
 
 /// The positions of the first complete group's `{`, commas and `}`.

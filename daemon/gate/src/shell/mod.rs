@@ -12,8 +12,10 @@ mod syntax;
 mod word;
 mod wrappers;
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::ops::Range;
+use std::rc::Rc;
 
 pub use command::{Arg, Certainty, Command, Role};
 use expand::{DECLARERS, Variables};
@@ -42,6 +44,7 @@ pub struct Reading {
     pub splices_names: bool,
     defines_alias: bool,
     work: usize,
+    expanded_bytes: Rc<Cell<usize>>,
 }
 
 pub fn read(line: &str) -> Reading {
@@ -135,7 +138,8 @@ impl Reading {
             self.affords(MAX_WORK_BYTES, depth);
             return;
         }
-        let variables = Variables::of(script, dialect);
+        let expanded_bytes = Rc::clone(&self.expanded_bytes);
+        let variables = Variables::of(script, dialect, &expanded_bytes);
         // Where each of the script's commands starts among ours, since one may become several.
         let mut starts = Vec::with_capacity(script.commands.len());
         for (index, simple) in script.commands.iter().enumerate() {
@@ -164,6 +168,9 @@ impl Reading {
             if !self.affords(if variables.is_exhausted() { MAX_WORK_BYTES } else { 0 }, depth) {
                 return;
             }
+        }
+        if variables.has_left_braces.get() {
+            self.doubt("its braces come to too many words");
         }
     }
 
@@ -250,8 +257,7 @@ fn expanded(script: &Script, simple: &Simple, index: usize, variables: &Variable
 /// Why this command may run a program that its words do not name.
 fn hidden_program(command: &Command) -> Option<&'static str> {
     if let Some(program) = command.words.first().filter(|_| !command.guessed) {
-        let has_braces = program.text.replace("${", "").contains('{');
-        let is_sequence = has_braces && (program.text.contains("..") || program.certainty == Certainty::Variable);
+        let is_sequence = program.text.contains('{') && program.text.contains("..");
         if program.glob && !program.text.starts_with("[[") || is_sequence {
             return Some("a program is named by a pattern");
         }

@@ -65,7 +65,8 @@ impl Server {
 
     fn body(&self, prompt: &Prompt) -> Value {
         let messages: Vec<_> = prompt.messages.iter().map(Message::to_chat_completions).collect();
-        let mut body = json!({ "model": self.model, "messages": messages, "stream": true, "stream_options": { "include_usage": true } });
+        let mut body = json!({ "model": self.model, "messages": messages, "stream": true });
+        body["stream_options"] = json!({ "include_usage": true });
         if !prompt.tools.is_empty() {
             body["tools"] = prompt.tools.iter().map(ToolSpec::to_chat_completions).collect();
         }

@@ -111,7 +111,8 @@ impl Worker {
         let said = clip(&(&mut self.last_words).await.unwrap_or_default(), 300).into_owned();
         Err(ModelError::Failed(match (status.and_then(|status| status.signal()), self.capabilities) {
             (None, None) => format!(
-                "{name} could not be loaded: {said}. Pull it again with `wisp models pull`, or choose another with --model"
+                "{name} could not be loaded: {said}. Pull it again with `wisp models pull`, or choose another with \
+                    --model"
             ),
             (signal, _) => {
                 let how = signal.map_or(said, |signal| {

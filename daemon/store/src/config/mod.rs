@@ -195,7 +195,8 @@ fn unknown_key(key: &str) -> String {
     let nearest = groups.filter(|_| key.len() < 200).min_by_key(distance).unwrap_or_default();
     if nearest == key {
         return format!(
-            "`{key}` is not a setting as one key: in the file each dot is a nested object, as `wisp config set` writes it"
+            "`{key}` is not a setting as one key: in the file each dot is a nested object, as `wisp config set` \
+                writes it"
         );
     }
     format!("`{key}` is not a setting; the nearest is `{nearest}`")
