@@ -27,7 +27,7 @@ test:
 
 test-live:
 	@scripts/packages.sh test $(CONSENT)
-	cargo test --locked --workspace -- --ignored --test-threads 1 --show-output
+	cargo test --locked --workspace -- --ignored --test-threads 1
 
 lint:
 	cargo fmt --all --check
