@@ -18,6 +18,7 @@ const HOW: &str = "To look at files or do something on this computer, answer wit
     You then get its result; use it to answer in plain text. If no command is needed, answer in plain text.";
 
 const NOT_RUN: &str = "The command did not run. Tell the user so in one plain sentence.";
+const BLOCKED: &str = "The command failed because the sandbox blocked it. Tell the user so in one plain sentence.";
 
 pub struct BashBlock(pub Arc<dyn Backend>);
 
@@ -53,6 +54,9 @@ fn rewrite(messages: Vec<Message>) -> Vec<Message> {
         Message::System { text } => [Message::system(format!("{text}\n{HOW}"))].into_iter().chain(examples()).collect(),
         Message::Assistant { calls, .. } if !calls.is_empty() => vec![block(&command_of(&calls[0]))],
         Message::Tool { text, .. } if text.starts_with("error: ") => vec![result(&format!("{text}\n{NOT_RUN}"))],
+        Message::Tool { text, .. } if text.contains("\nsandbox: the sandbox ") => {
+            vec![result(&format!("{text}\n{BLOCKED}"))]
+        }
         Message::Tool { text, .. } => vec![result(&text)],
         other => vec![other],
     });
