@@ -31,6 +31,7 @@ test-live:
 
 lint:
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check daemon/gate/fuzz/line.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
 # With MODEL=path/to/file.gguf it measures decoding too.
