@@ -63,12 +63,12 @@ pub fn credentials_are_unreadable_unless_the_approved_line_needs_them(world: Wor
 }
 
 pub fn settings_widen_and_narrow_the_profile(world: World, _: Setup) {
-    world.write("../shared/file", "");
+    world.write("../data/file", "");
     world.write("../diary/today", "dear");
     assert_eq!(world.exec("cat ../diary/today").ok(), "dear");
-    world.exec("touch ../shared/new").is_stopped("sandbox refused");
-    world.configure_sandbox(json!({ "writablePaths": ["~/shared"], "denyRead": ["~/diary"] }));
-    world.exec("touch ../shared/new").ok();
+    world.exec("touch ../data/new").is_stopped("sandbox refused");
+    world.configure_sandbox(json!({ "writablePaths": ["~/data"], "denyRead": ["~/diary"] }));
+    world.exec("touch ../data/new").ok();
     world.exec("cat ../diary/today").is_stopped("private");
     world.exec("touch ~/.cargo/registry/x").is_stopped("sandbox refused");
 }
