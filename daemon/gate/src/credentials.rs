@@ -9,10 +9,11 @@ pub struct Store {
     pub path: &'static str,
     /// Commands that do their ordinary work with it: a program, or a program and its verb.
     needed_by: &'static [&'static str],
+    also_needed_by: &'static [&'static str],
 }
 
 const fn store(path: &'static str, needed_by: &'static [&'static str]) -> Store {
-    Store { path, needed_by }
+    Store { path, needed_by, also_needed_by: &[] }
 }
 
 const GIT_REMOTE: &[&str] = &[
@@ -27,31 +28,12 @@ const GIT_REMOTE: &[&str] = &[
     "gh",
     "glab",
 ];
-const SSH: &[&str] = &[
-    "git push",
-    "git pull",
-    "git fetch",
-    "git clone",
-    "git ls-remote",
-    "git submodule",
-    "git remote",
-    "git lfs",
-    "gh",
-    "glab",
-    "ssh",
-    "scp",
-    "sftp",
-    "rsync",
-    "ssh-add",
-    "ssh-keygen",
-    "ssh-copy-id",
-    "ansible",
-    "ansible-playbook",
-];
+const SSH: &[&str] =
+    &["ssh", "scp", "sftp", "rsync", "ssh-add", "ssh-keygen", "ssh-copy-id", "ansible", "ansible-playbook"];
 const CLOUD: &[&str] = &["aws", "gcloud", "gsutil", "bq", "az", "terraform", "pulumi", "kubectl", "helm", "sam", "cdk"];
 
 pub const STORES: &[Store] = &[
-    store(".ssh", SSH),
+    Store { path: ".ssh", needed_by: SSH, also_needed_by: GIT_REMOTE },
     store(".gnupg/private-keys-v1.d", &["gpg", "git commit", "git tag"]),
     store(".gnupg/secring.gpg", &["gpg", "git commit", "git tag"]),
     store(".git-credentials", GIT_REMOTE),
@@ -116,7 +98,9 @@ pub(crate) fn needed_by(program: &str, verb: &str) -> impl Iterator<Item = &'sta
     let is_this = move |name: &&str| {
         name.strip_prefix(program).is_some_and(|rest| rest.is_empty() || rest.strip_prefix(' ') == Some(verb))
     };
-    STORES.iter().filter(move |store| !program.is_empty() && store.needed_by.iter().any(is_this))
+    STORES
+        .iter()
+        .filter(move |store| !program.is_empty() && store.needed_by.iter().chain(store.also_needed_by).any(is_this))
 }
 
 /// Whether a command could read a store that was opened for another's sake, or for its own.
