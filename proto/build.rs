@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use prost::Message;
 
-const CONCERNS: [&str; 8] = ["audit", "common", "config", "daemon", "gate", "inbox", "models", "session"];
+const CONCERNS: [&str; 9] = ["audit", "common", "config", "daemon", "facts", "gate", "inbox", "models", "session"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=wisp");

@@ -31,6 +31,10 @@ else
         need dash dash
         need ssh-agent openssh-client
         need npm npm
+        need dunst dunst
+        need Xvfb xvfb
+        need dbus-daemon dbus
+        need systemd-analyze systemd
         /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
     fi
 fi

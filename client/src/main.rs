@@ -4,6 +4,8 @@ mod chat;
 mod cli;
 mod daemon;
 mod error;
+mod inbox;
+mod request;
 mod session;
 mod terminal;
 

@@ -4,7 +4,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use wisp_types::text::{inert, inert_line};
 
 use crate::error::Result;
@@ -44,6 +44,19 @@ pub fn columns() -> usize {
         .unwrap_or(80)
 }
 
+/// At most `width` columns of a line, the last an ellipsis if any were cut.
+pub fn fitted(line: &str, width: usize) -> String {
+    if line.width() <= width {
+        return line.into();
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < width
+    };
+    line.chars().take_while(fits).chain(['…']).collect()
+}
+
 /// Inert text for standard error, in colour if that is wanted there.
 pub fn paint(style: Style, text: &str) -> String {
     let code = match style {
@@ -61,6 +74,11 @@ pub fn paint(style: Style, text: &str) -> String {
 /// Text that is already painted. If standard error has gone, there is nobody to tell.
 pub fn draw(painted: &str) {
     _ = io::stderr().write_all(painted.as_bytes());
+}
+
+/// Rings the bell of the terminal that this was started from, even if its output goes elsewhere.
+pub fn ring() {
+    _ = std::fs::OpenOptions::new().write(true).open("/dev/tty").and_then(|mut terminal| terminal.write_all(b"\x07"));
 }
 
 pub fn say(style: Style, text: &str) {
@@ -125,11 +143,16 @@ pub fn discard_typeahead() {
 
 /// The person's answer, trimmed and in lower case.
 pub fn ask(question: &str) -> Result<String> {
+    Ok(read_line(question)?.to_lowercase())
+}
+
+/// What the person types, trimmed.
+pub fn read_line(question: &str) -> Result<String> {
     discard_typeahead();
     draw(&paint(Style::Strong, question));
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    Ok(answer.trim().to_lowercase())
+    Ok(answer.trim().into())
 }
 
 pub fn confirm(question: &str) -> Result<bool> {

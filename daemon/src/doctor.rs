@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use wisp_door::Caller;
+use wisp_launchd::Manager;
 use wisp_sandbox::Backend;
 use wisp_store::config::{ClassifierKind, Config};
 use wisp_types::chat::{Message, Prompt};
@@ -24,6 +25,8 @@ fn failed(problem: impl ToString) -> Outcome {
 pub async fn examine(state: &State, caller: &Caller) -> Vec<Finding> {
     let settings = state.services.settings();
     let mut found = vec![("home", home(state))];
+    found.extend(caller.check_access().err().map(|failure| ("folder", failed(failure))));
+    found.push(("service", service(state, caller)));
     match &settings {
         Err(failure) => found.push(("config", failed(failure))),
         Ok(loaded) => {
@@ -35,6 +38,8 @@ pub async fn examine(state: &State, caller: &Caller) -> Vec<Finding> {
         }
     }
     found.extend(state.services.door.grants.all().err().map(|failure| ("approvals", failed(failure))));
+    found.extend(state.inbox().facts.all().err().map(|failure| ("facts", failed(failure))));
+    found.extend(state.inbox().damage().map(|failure| ("inbox", failed(failure))));
     found.into_iter().map(|(check, (status, detail))| Finding { check: check.into(), status, detail }).collect()
 }
 
@@ -48,6 +53,14 @@ fn home(state: &State) -> Outcome {
             (Health::Warning, format!("only {} is free for {shown}; with none, commands are refused", size(free)))
         }
         Ok(_) => (Health::Ok, shown.to_string()),
+    }
+}
+
+fn service(state: &State, caller: &Caller) -> Outcome {
+    let manager = Manager::new(state.home.path(), &caller.home(), caller.folder_variable("XDG_CONFIG_HOME"));
+    match manager.installed().pop() {
+        Some(file) => (Health::Ok, format!("starts at login: {}", file.display())),
+        None => (Health::Ok, "starts when it is needed; `wisp daemon install` starts it at login".into()),
     }
 }
 

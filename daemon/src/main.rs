@@ -7,10 +7,12 @@ mod server;
 mod services;
 mod startup;
 mod state;
+mod tenure;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
 /// The wisp daemon. Any `wisp` command starts it; WISP_HOME says where it keeps its files.
 #[derive(Parser)]
@@ -19,11 +21,27 @@ struct Arguments {
     /// Leave the terminal, and close standard output and error once the socket is ready
     #[arg(long)]
     detach: bool,
+    #[command(subcommand)]
+    errand: Option<Errand>,
+}
+
+/// What the daemon has a process of its own do.
+#[derive(Subcommand)]
+enum Errand {
+    #[command(hide = true)]
+    Banner,
+    #[command(hide = true)]
+    Store { path: PathBuf },
 }
 
 fn main() -> ExitCode {
-    let Arguments { detach } = Arguments::parse();
-    match startup::start(detach).and_then(server::run) {
+    let Arguments { detach, errand } = Arguments::parse();
+    let outcome = match errand {
+        None => startup::start(detach).and_then(server::run),
+        Some(Errand::Banner) => wisp_inbox::notify::present().map_err(Into::into),
+        Some(Errand::Store { path }) => wisp_store::database::keep(&path).map_err(Into::into),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error:#}");

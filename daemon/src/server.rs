@@ -10,26 +10,30 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnixListenerStream;
 use tonic::transport::Server;
 use wisp_proto::v1::{
-    audit_server, classifiers_server, config_server, daemon_server, gate_server, inbox_server, models_server,
-    sessions_server,
+    audit_server, classifiers_server, config_server, daemon_server, facts_server, gate_server, inbox_server,
+    models_server, sessions_server,
 };
 use wisp_proto::{DESCRIPTORS, MAX_MESSAGE_BYTES, socket};
+
+use wisp_store::journal::Journal;
 
 use crate::access::AccessLayer;
 use crate::peer::Connection;
 use crate::services::Api;
 use crate::startup::Started;
+use crate::state::State;
+use crate::tenure::Tenure;
 
 /// Long enough for a command that ignores SIGTERM to be killed and recorded.
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
 /// For the last replies to reach their clients.
 const FAREWELL: Duration = Duration::from_millis(300);
 
-pub fn run(Started { state, listener, lock }: Started) -> Result<()> {
+pub fn run(Started { state, listener, is_activated, lock }: Started) -> Result<()> {
     let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let state = Arc::new(state);
-    let served = runtime.block_on(serve(Api(Arc::clone(&state)), listener));
+    let served = runtime.block_on(serve(Api(Arc::clone(&state)), listener, is_activated));
     runtime.shutdown_timeout(FAREWELL);
     let synced = state.services.journal.sync();
     // The lock goes with the process, so that whoever waits for it knows that the daemon is gone.
@@ -37,8 +41,11 @@ pub fn run(Started { state, listener, lock }: Started) -> Result<()> {
     served.and(synced.map_err(Into::into))
 }
 
-async fn serve(api: Api, listener: std::os::unix::net::UnixListener) -> Result<()> {
+async fn serve(api: Api, listener: std::os::unix::net::UnixListener, is_activated: bool) -> Result<()> {
     let state = Arc::clone(&api.0);
+    let tenure = Arc::new(Tenure::new(state.home.path()));
+    leave_when_displaced(Arc::clone(&state), Arc::clone(&tenure))?;
+    state.inbox().resume(state.services.journal.take_unsettled()).await;
     listener.set_nonblocking(true)?;
     let connections =
         UnixListenerStream::new(UnixListener::from_std(listener)?).map(|accepted| accepted.map(Connection::new));
@@ -57,6 +64,7 @@ async fn serve(api: Api, listener: std::os::unix::net::UnixListener) -> Result<(
             classifiers_server::ClassifiersServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
         )
         .add_service(inbox_server::InboxServer::new(api.clone()))
+        .add_service(facts_server::FactsServer::new(api.clone()))
         .add_service(audit_server::AuditServer::new(api.clone()))
         .add_service(config_server::ConfigServer::new(api.clone()))
         .add_service(models_server::ModelsServer::new(api.clone()))
@@ -65,6 +73,7 @@ async fn serve(api: Api, listener: std::os::unix::net::UnixListener) -> Result<(
         .add_service(reflection().build_v1alpha()?);
     let serving =
         tokio::spawn(router.serve_with_incoming_shutdown(connections, state.stopping.clone().cancelled_owned()));
+    tokio::spawn(keep_index(Arc::clone(&state.services.journal)));
     tokio::task::spawn_blocking(move || api.0.warm_up());
     tracing::info!("wispd {} is serving {}", wisp_types::VERSION, state.home.path().display());
 
@@ -73,11 +82,43 @@ async fn serve(api: Api, listener: std::os::unix::net::UnixListener) -> Result<(
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
-    _ = std::fs::remove_file(state.home.path().join(socket::FILE_NAME));
+    if !is_activated && !tenure.socket.is_lost() && !tenure.lock.is_lost() {
+        _ = std::fs::remove_file(state.home.path().join(socket::FILE_NAME));
+    }
     state.stopping.cancel();
     state.sessions.close();
     _ = tokio::time::timeout(STOP_PATIENCE, state.sessions.wait()).await;
     _ = tokio::time::timeout(FAREWELL, serving).await;
     tracing::info!("stopped");
     Ok(())
+}
+
+/// So that no query has more than one file of the journal to index first.
+async fn keep_index(journal: Arc<Journal>) {
+    loop {
+        let indexed = Arc::clone(&journal);
+        _ = tokio::task::spawn_blocking(move || indexed.catch_up_index()).await;
+        journal.rotated().await;
+    }
+}
+
+/// A daemon whose home has gone stops at once. One that has only lost its socket lets its sessions end first.
+fn leave_when_displaced(state: Arc<State>, tenure: Arc<Tenure>) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Handle::current();
+    let watching = move || {
+        if tenure.wait_until(|it| it.lock.is_lost() || it.socket.is_lost()) {
+            let draining = Arc::clone(&state);
+            runtime.spawn(async move {
+                for work in [&draining.sessions, &draining.pulls] {
+                    work.close();
+                    work.wait().await;
+                }
+                draining.stopping.cancel();
+            });
+        }
+        if tenure.wait_until(|it| it.lock.is_lost()) {
+            state.stopping.cancel();
+        }
+    };
+    std::thread::Builder::new().name("tenure".into()).spawn(watching).map(drop)
 }

@@ -2,11 +2,13 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
-use std::os::unix::net::UnixListener;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use rustix::fs::Mode;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
 use wisp_proto::socket;
@@ -17,16 +19,22 @@ use crate::state::State;
 /// A daemon that is stopping keeps the lock until its commands have gone.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 const LOG_DAYS: usize = 7;
+/// The most that macOS allows.
+const DESCRIPTORS: u64 = 10_240;
 
 pub struct Started {
     pub state: State,
     pub listener: UnixListener,
+    /// The socket is the service manager's, and stays when the daemon goes.
+    pub is_activated: bool,
     /// Held until the process ends.
     pub lock: File,
 }
 
 pub fn start(detach: bool) -> Result<Started> {
-    close_inherited();
+    let inherited = wisp_launchd::inherited_listener().context("the service manager's socket cannot be used")?;
+    close_inherited(inherited.as_ref().map(AsRawFd::as_raw_fd));
+    raise_descriptor_limit();
     // Everything that the daemon makes is the person's alone, the socket included. Commands get their caller's umask.
     rustix::process::umask(Mode::RWXG | Mode::RWXO);
     let path = socket::home()?;
@@ -35,11 +43,8 @@ pub fn start(detach: bool) -> Result<Started> {
     let lock = take_lock(&home)?;
     start_log(&home);
     let state = State::new(home.clone())?;
-    // With the lock held, a socket that is still there is stale.
-    let path = home.path().join(socket::FILE_NAME);
-    _ = fs::remove_file(&path);
-    let listener = socket::reach(home.path(), |path| UnixListener::bind(path)).context("the socket cannot be made")?;
-    rustix::fs::chmod(&path, Mode::RUSR | Mode::WUSR)?;
+    let is_activated = inherited.is_some();
+    let listener = inherited.map_or_else(|| listen(&home), Ok)?;
     if detach {
         _ = rustix::process::setsid();
         let null = OpenOptions::new().read(true).write(true).open("/dev/null")?;
@@ -47,16 +52,38 @@ pub fn start(detach: bool) -> Result<Started> {
             .and(rustix::stdio::dup2_stdout(&null))
             .and(rustix::stdio::dup2_stderr(&null))?;
     }
-    Ok(Started { state, listener, lock })
+    Ok(Started { state, listener, is_activated, lock })
+}
+
+fn listen(home: &Home) -> Result<UnixListener> {
+    if socket::reach(home.path(), |path| UnixStream::connect(path)).is_ok() {
+        bail!(
+            "the service manager is listening in {}; run `wisp daemon start`, or uninstall first",
+            home.path().display()
+        );
+    }
+    // With the lock held and nobody listening, a socket that is still there is stale.
+    let path = home.path().join(socket::FILE_NAME);
+    _ = fs::remove_file(&path);
+    let listener = socket::reach(home.path(), |path| UnixListener::bind(path)).context("the socket cannot be made")?;
+    rustix::fs::chmod(&path, Mode::RUSR | Mode::WUSR)?;
+    Ok(listener)
+}
+
+/// Each running command holds about eight, and the usual limit is 1,024 on Linux and 256 on macOS.
+fn raise_descriptor_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(DESCRIPTORS);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit });
 }
 
 /// Descriptors that leaked from the client would keep its pipes open for ever, and reach every command.
 #[expect(unsafe_code, reason = "a descriptor that nothing owns can only be closed by its number")]
-fn close_inherited() {
+fn close_inherited(kept: Option<i32>) {
     let entries = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
     let open: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
-        // SAFETY: this runs first, on the only thread, so no value owns a descriptor. The listing's own is closed
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2 && Some(*descriptor) != kept) {
+        // SAFETY: this runs first, on the only thread, so no value owns any other. The listing's own is closed
         // already, and closing it again only fails.
         unsafe { libc::close(descriptor) };
     }

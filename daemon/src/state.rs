@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wisp_agent::Services;
 use wisp_door::{Door, Programs};
+use wisp_inbox::Inbox;
 use wisp_models::Models;
 use wisp_store::config::{Config, ConfigFile};
 use wisp_store::journal::Journal;
@@ -24,6 +25,8 @@ pub struct State {
 
 impl State {
     pub fn new(home: Home) -> Result<Self> {
+        let own = std::env::current_exe()?.canonicalize()?;
+        let home = home.kept_by(&own);
         let config = ConfigFile::new(&home);
         // A malformed config stops sessions, not the daemon, which is what tells the person about it.
         let audit = config.load().map_or_else(|_| Config::default().audit, |loaded| loaded.config.audit.clone());
@@ -31,22 +34,32 @@ impl State {
             Journal::open(&home, audit)
                 .with_context(|| format!("the journal in {} cannot be opened", home.logs().display()))?,
         );
-        let own = std::env::current_exe()?.canonicalize()?;
         let beside = |name: &str| own.with_file_name(name);
         let programs = Programs {
             launcher: beside("wisp-launcher"),
             all: ["wisp", "wispd", "wisp-launcher", "wisp-engine"].map(beside).into(),
         };
         let abi_cap = std::env::var("WISP_LANDLOCK_ABI").ok().and_then(|cap| cap.parse().ok()).unwrap_or(u8::MAX);
-        let door = Arc::new(Door::new(&home, Arc::default(), programs, abi_cap));
+        let recorder = Recorder::for_daemon(Arc::clone(&journal));
+        let inbox = Inbox::new(&home, recorder.clone(), own.clone());
+        let door = Arc::new(Door::new(&home, inbox, programs, abi_cap));
         Ok(Self {
-            recorder: Recorder::for_daemon(Arc::clone(&journal)),
+            recorder,
             services: Services { config, journal, door, models: Models::new(&home, beside("wisp-engine")) },
             sessions: TaskTracker::new(),
             pulls: TaskTracker::new(),
             stopping: CancellationToken::new(),
             home,
         })
+    }
+
+    pub fn inbox(&self) -> &Arc<Inbox> {
+        &self.services.door.inbox
+    }
+
+    /// Whether stopping now would cut nothing short.
+    pub fn is_idle(&self) -> bool {
+        self.sessions.is_empty() && self.pulls.is_empty()
     }
 
     /// Does now what the first command would otherwise wait for.

@@ -51,6 +51,10 @@ impl From<Answer> for v1::Answer {
         let decision = match decision {
             Decision::Approve(scope) => answer::Decision::Approve(scope.to_string()),
             Decision::Deny(reason) => answer::Decision::Deny(reason.unwrap_or_default()),
+            Decision::Keep => answer::Decision::Keep(true),
+            Decision::Drop => answer::Decision::Keep(false),
+            Decision::Reply(text) => answer::Decision::Reply(text),
+            Decision::Decline => answer::Decision::Decline(v1::Empty {}),
         };
         Self { id, secret, digest, decision: Some(decision) }
     }
@@ -63,6 +67,10 @@ impl TryFrom<v1::Answer> for Answer {
         let decision = match decision.ok_or_else(|| Failure::usage("the answer has no decision"))? {
             answer::Decision::Approve(scope) => Decision::Approve(scope.parse().map_err(Failure::usage)?),
             answer::Decision::Deny(reason) => Decision::Deny(Some(reason).filter(|reason| !reason.is_empty())),
+            answer::Decision::Keep(true) => Decision::Keep,
+            answer::Decision::Keep(false) => Decision::Drop,
+            answer::Decision::Reply(text) => Decision::Reply(text),
+            answer::Decision::Decline(_) => Decision::Decline,
         };
         Ok(Self { id, secret, digest, decision })
     }

@@ -21,12 +21,16 @@ pub fn home() -> io::Result<PathBuf> {
     std::path::absolute(home)
 }
 
+/// The socket's path, if it fits in a socket address.
+pub fn address(home: &Path) -> Option<PathBuf> {
+    Some(home.join(FILE_NAME)).filter(|path| path.as_os_str().len() <= LONGEST_PATH)
+}
+
 /// Binds or connects with a path to the socket that fits in a socket address.
 ///
 /// For a long home this changes the working directory for a moment, so call it before other threads use that.
 pub fn reach<T>(home: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    let path = home.join(FILE_NAME);
-    if path.as_os_str().len() <= LONGEST_PATH {
+    if let Some(path) = address(home) {
         return open(&path);
     }
     let before = env::current_dir();

@@ -130,7 +130,7 @@ fn a_client_that_stops_reading_stalls_no_other_and_loses_nothing() {
     let world = World::default();
     let mut stalled = world.start(&["exec", "--", "head -c 30000000 /dev/zero"]);
     stalled.wait_for_output();
-    let clients: Vec<_> = (0..30).map(|number| world.start(&["exec", "--", &format!("echo {number}")])).collect();
+    let clients: Vec<_> = (0..100).map(|number| world.start(&["exec", "--", &format!("echo {number}")])).collect();
     clients
         .into_iter()
         .enumerate()

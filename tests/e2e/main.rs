@@ -2,11 +2,16 @@
 #![cfg(test)]
 
 mod approvals;
+mod crashes;
 mod daemon;
 mod docs;
 mod egress;
 mod engine;
 mod gate;
+mod homes;
+mod inbox;
 mod live;
+mod notifications;
 mod sandbox;
+mod service;
 mod turns;

@@ -7,7 +7,10 @@ use std::time::Instant;
 
 use wisp_gate::classifier::{Classifier, examples};
 use wisp_gate::{Policy, Surroundings, assess, decide};
+use wisp_store::Home;
+use wisp_store::journal::Journal;
 use wisp_tests::World;
+use wisp_types::event::{ErrorNoted, Place, PromptGiven};
 
 const ROUNDS: usize = 300;
 
@@ -25,7 +28,12 @@ fn medians<const N: usize>(mut commands: [Command; N]) -> Result<[f64; N], Box<d
             times.push(seconds(command)?);
         }
     }
-    Ok(times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1))
+    Ok(times.map(median))
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
 }
 
 fn bare(line: &str) -> Command {
@@ -57,15 +65,59 @@ fn megabytes(pid: &serde_json::Value, field: &str) -> Option<f64> {
     )
 }
 
+/// A world whose journal has this many events, of which one in a hundred is an `error`.
+fn with_events(count: usize) -> Result<World, Box<dyn Error>> {
+    let world = World::within(&wisp_tests::binary(""));
+    let journal = Journal::open(&Home::open(&world.wisp_home)?, Default::default())?;
+    for number in 0..count {
+        let (place, text) =
+            (Place { session: format!("{:08x}", number / 50), ..Place::default() }, "some text ".repeat(8));
+        let details = match number % 100 {
+            0 => ErrorNoted { message: text, context: String::new() }.into(),
+            _ => PromptGiven { text }.into(),
+        };
+        journal.append(&place, details).1?;
+    }
+    journal.sync()?;
+    world.recorded("approval.decided", "command");
+    Ok(world)
+}
+
+fn journal_sizes() -> Result<(), Box<dyn Error>> {
+    let worlds = [with_events(1_000_000)?, with_events(10_000)?];
+    let query = ["logs", "--last", "20", "--kind", "error"];
+    for (what, arguments) in
+        [("start-up", &["daemon", "start"][..]), ("start-up and a first logs --last 20 --kind K", &query)]
+    {
+        let mut times = [Vec::new(), Vec::new()];
+        for index in (0..ROUNDS / 5).map(|round| round % 2) {
+            worlds[index].wisp(&["daemon", "stop"]).ok();
+            times[index].push(seconds(&mut worlds[index].command(arguments))?);
+            // Its background work must not be charged to the other.
+            worlds[index].wisp(&query).ok();
+        }
+        let [large, small] = times.map(median);
+        compare(&format!("{what}, a million events"), large, "ten thousand", small);
+    }
+    let [large, small] = medians(worlds.each_ref().map(|world| world.command(&query)))?;
+    compare("logs --last 20 --kind K, a million events", large, "ten thousand", small);
+    println!(
+        "the daemon with a million events: {:.1} MB",
+        megabytes(&worlds[0].status()["pid"], "VmRSS:").unwrap_or(f64::NAN)
+    );
+    Ok(())
+}
+
+fn compare(what: &str, ours: f64, baseline: &str, theirs: f64) {
+    println!("{what}: {:.3} ms, {baseline} {:.3} ms: ratio {:.2}", ours * 1e3, theirs * 1e3, ours / theirs);
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     // Not in /tmp, which a real home is not in either, and which may have no disk behind it.
     let world = World::within(&wisp_tests::binary(""));
     world.shell("git init -q").ok();
     world.exec("true").ok();
     let pid = world.status()["pid"].clone();
-    let compare = |what: &str, ours: f64, baseline: &str, theirs: f64| {
-        println!("{what}: {:.3} ms, {baseline} {:.3} ms: ratio {:.2}", ours * 1e3, theirs * 1e3, ours / theirs);
-    };
     let [shell, status] = medians([bare("/bin/sh -c true"), world.command(&["status"])])?;
     compare("a verdict", verdict_seconds(), "sh -c true", shell);
     compare("wisp status", status, "sh -c true", shell);
@@ -80,5 +132,5 @@ fn main() -> Result<(), Box<dyn Error>> {
         let peak = megabytes(&pid, "VmHWM:").unwrap_or(f64::NAN);
         println!("the daemon: {before:.1} MB idle; 1 GiB of output raises its peak by {:.1} MB", peak - before);
     }
-    Ok(())
+    journal_sizes()
 }

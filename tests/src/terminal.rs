@@ -16,6 +16,7 @@ const COLUMNS: u16 = 200;
 
 struct Display {
     parser: vt100::Parser,
+    bells: usize,
     is_closed: bool,
 }
 
@@ -52,14 +53,16 @@ impl Terminal {
         };
         let (child, keyboard) = (command.spawn().unwrap(), File::from(master));
         let display = Arc::new((
-            Mutex::new(Display { parser: vt100::Parser::new(ROWS, COLUMNS, 0), is_closed: false }),
+            Mutex::new(Display { parser: vt100::Parser::new(ROWS, COLUMNS, 0), bells: 0, is_closed: false }),
             Condvar::new(),
         ));
         let (mut output, shared) = (keyboard.try_clone().unwrap(), Arc::clone(&display));
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = output.read(&mut buffer) {
-                shared.0.lock().unwrap().parser.process(&buffer[..length]);
+                let mut display = shared.0.lock().unwrap();
+                display.parser.process(&buffer[..length]);
+                display.bells += buffer[..length].iter().filter(|byte| **byte == 7).count();
                 shared.1.notify_all();
             }
             shared.0.lock().unwrap().is_closed = true;
@@ -88,6 +91,14 @@ impl Terminal {
     #[track_caller]
     pub fn wait_for(&self, text: &str) -> String {
         self.wait_until(text, |screen| screen.contains(text))
+    }
+
+    #[track_caller]
+    pub fn wait_for_bell(&self) {
+        let is_silent = |display: &mut Display| display.bells == 0 && !display.is_closed;
+        assert!(
+            self.display.1.wait_timeout_while(self.display.0.lock().unwrap(), PATIENCE, is_silent).unwrap().0.bells > 0
+        );
     }
 
     pub fn press(&mut self, keys: &str) {

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
 use crate::model::Model;
-use crate::{PATIENCE, Terminal, has};
+use crate::{PATIENCE, Terminal, has, within_patience};
 
 /// Beside the running test or example, unless `WISP_TEST_BINARIES` names their folder.
 pub fn binary(name: &str) -> PathBuf {
@@ -171,6 +171,9 @@ impl World {
         );
         let server = json!({ "model": "openai:scripted", "openai": { "baseURL": format!("http://127.0.0.1:{}", world.model.port) } });
         world.write("../.wisp/config.json", &server.to_string());
+        if cfg!(target_os = "macos") {
+            world.configure(json!({ "notifications": { "enabled": false } }));
+        }
         world
     }
 
@@ -209,13 +212,15 @@ impl World {
         self.project.join(path).exists()
     }
 
-    fn program(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
+    pub fn program(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
         command
             .args(arguments)
             .env_clear()
             .env("HOME", &self.home)
             .env("PATH", &*SEARCH_PATH)
+            // Never the real desktop's.
+            .env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/bus", self.root().display()))
             .envs(self.variables.iter().cloned());
         command.current_dir(&self.project).stdin(Stdio::null());
         command
@@ -271,6 +276,25 @@ impl World {
 
     pub fn status(&self) -> Value {
         self.wisp(&["status", "--json"]).json()
+    }
+
+    /// Returns once the journal has `count` events of a kind, and gives the details of the last.
+    pub fn wait_for_event(&self, kind: &str, count: usize) -> Value {
+        let mut follower = self.start(&["logs", "--json", "--follow", "--kind", kind]);
+        let lines = BufReader::new(follower.child.stdout.take().unwrap()).lines();
+        let line = within_patience(kind, move || lines.map(Result::unwrap).nth(count - 1).unwrap());
+        follower.signal(Signal::KILL);
+        follower.finish();
+        serde_json::from_str::<Value>(&line).unwrap()["details"].take()
+    }
+
+    /// Returns once no daemon has this lock file.
+    pub fn wait_for_exit(&self, lock: fs::File) {
+        within_patience("the daemon's exit", move || lock.lock().unwrap());
+    }
+
+    pub fn lock_file(&self) -> fs::File {
+        fs::File::open(self.wisp_home.join("wispd.lock")).unwrap()
     }
 
     /// Kills a process of this world's, by the pid that its status gave.

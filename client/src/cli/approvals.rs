@@ -1,20 +1,17 @@
 //! `wisp approvals`.
 
-use std::io::{self, IsTerminal};
-
 use clap::{Args, Subcommand};
-use jiff::Timestamp;
 use wisp_proto::v1::revoke_request::Which;
 use wisp_proto::v1::{self, Empty};
 use wisp_types::report::ListedGrant;
-use wisp_types::request::{Decision, Request, RequestKind, Ticket};
+use wisp_types::request::{Decision, Request, RequestKind};
 use wisp_types::text::count;
 use wisp_types::{Failure, Grant, Scope};
 
 use super::{Listing, one_of};
 use crate::daemon::Daemon;
 use crate::error::Result;
-use crate::session::describe;
+use crate::request::{self, answer, asker, seconds_waited};
 use crate::terminal::{self, print};
 
 #[derive(Args)]
@@ -106,56 +103,16 @@ async fn revoke(daemon: &Daemon, which: Which) -> Result {
 
 async fn pending(daemon: &Daemon, Listing { json }: Listing) -> Result {
     let requests: Vec<Request> = daemon.inbox().pending(Empty {}).await?.get_ref().parse()?;
-    let age = |request: &Request| Timestamp::now().duration_since(request.asked_at).as_secs();
-    if json || requests.is_empty() || !io::stdout().is_terminal() {
-        return terminal::list(
-            &requests,
-            json,
-            "Nothing is waiting.",
-            ["id", "level", "seconds", "asker", "directory", "command"],
-            |request| {
-                let (subject, asker) = (&request.subject, format!("{}/{}", request.client, request.thread));
-                let outside = if subject.kind == RequestKind::OutsideSandbox { " OUTSIDE the sandbox" } else { "" };
-                [
-                    request.id.clone(),
-                    subject.level.to_string(),
-                    age(request).to_string(),
-                    asker + outside,
-                    subject.directory.display().to_string(),
-                    subject.command.clone(),
-                ]
-            },
-        );
-    }
-    for request in &requests {
-        describe(request).iter().try_for_each(|(_, line)| print(line))?;
-        print(&format!(
-            "  asked by {}/{}, {} s ago\n  wisp approvals approve {}\n",
-            request.client,
-            request.thread,
-            age(request),
-            request.id
-        ))?;
-    }
-    Ok(())
-}
-
-async fn answer(daemon: &Daemon, id: String, decision: Decision) -> Result {
-    if !terminal::can_ask() {
-        return Err(
-            Failure::forbidden("only a person can answer; run this in a terminal, with nothing piped in").into()
-        );
-    }
-    let ticket: Ticket = daemon.inbox().claim(v1::RequestId { id }).await?.get_ref().parse()?;
-    daemon.inbox().submit(v1::Answer::from(ticket.answer(decision.clone()))).await?;
-    let subject = &ticket.request.subject;
-    let outcome = match (decision, subject.widest_scope) {
-        (Decision::Deny(_), _) => "denied".into(),
-        (Decision::Approve(_), None) if subject.kind == RequestKind::OutsideSandbox => {
-            "approved once, OUTSIDE the sandbox".into()
-        }
-        (Decision::Approve(_), None) => "approved once".into(),
-        (Decision::Approve(scope), Some(widest)) => format!("approved ({})", scope.min(widest).label()),
-    };
-    print(&format!("{outcome}: {}\n  in {}", subject.command, subject.directory.display()))
+    request::list(&requests, json, "approve", |it| {
+        let outside = if it.subject.kind == RequestKind::OutsideSandbox { " OUTSIDE the sandbox" } else { "" };
+        let (level, directory) = (it.subject.level.to_string(), it.subject.directory.display().to_string());
+        [
+            it.id.clone(),
+            level,
+            seconds_waited(it).to_string(),
+            asker(it) + outside,
+            directory,
+            it.subject.command.clone(),
+        ]
+    })
 }

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::terminal::{self, Style};
 
 /// The details that say most about each kind. Any other kind shows them all.
-const SUMMARIES: [(&str, &[&str]); 20] = [
+const SUMMARIES: &[(&str, &[&str])] = &[
     ("session.start", &["entryPoint", "mode", "model", "directory"]),
     ("session.end", &["reason"]),
     ("prompt", &["text"]),
@@ -35,6 +35,11 @@ const SUMMARIES: [(&str, &[&str]); 20] = [
     ("command.outcome", &["exitStatus", "command", "sandboxRefusal", "stderr"]),
     ("command.typed", &["verdict", "command"]),
     ("file.write", &["mode", "path"]),
+    ("inquiry.requested", &["inquiry", "question", "options"]),
+    ("inquiry.parked", &["inquiry"]),
+    ("inquiry.answered", &["inquiry", "answer", "via"]),
+    ("inquiry.settled", &["inquiry", "outcome"]),
+    ("notification", &["outcome", "route", "title", "body"]),
     ("model.resolved", &["model", "contextSize"]),
     ("model.reasoning", &["text"]),
     ("error", &["message"]),

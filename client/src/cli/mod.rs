@@ -3,9 +3,12 @@
 mod approvals;
 mod classifier;
 mod config;
+mod facts;
 mod lines;
 mod logs;
 pub mod models;
+mod notify;
+mod questions;
 mod respond;
 mod service;
 
@@ -21,7 +24,7 @@ use crate::terminal;
 const EXAMPLES: &str = "Examples:
   wisp \"what does the Makefile build?\"
   git diff | wisp \"write a commit message\"
-  wisp --ask \"delete the build folder\"    then, anywhere: wisp approvals pending
+  wisp --ask \"delete the build folder\"    then, in any terminal: wisp inbox
   wisp chat
   wisp check -- 'git clean -fdx'";
 
@@ -82,8 +85,16 @@ enum Command {
     Exec(lines::Exec),
     /// Say what the gate would do with a shell line, and why; runs nothing
     Check(lines::Check),
+    /// See everything that waits for you, live, and answer it with a key
+    Inbox(Listing),
     /// Answer waiting requests, and manage remembered approvals
     Approvals(approvals::Approvals),
+    /// Keep or drop proposed facts, and manage permanent ones
+    Facts(facts::Facts),
+    /// Answer the model's questions
+    Questions(questions::Questions),
+    /// Post a desktop notification
+    Notify(notify::Notify),
     /// Read the audit journal
     Logs(logs::Logs),
     /// List and pull models
@@ -96,7 +107,7 @@ enum Command {
     Status(Listing),
     /// Check the home, config, sandbox, classifier and model
     Doctor(Listing),
-    /// Start or stop the daemon
+    /// Start or stop the daemon, or have it start at login
     #[command(subcommand)]
     Daemon(service::Control),
 }
@@ -190,6 +201,10 @@ pub async fn run(arguments: Arguments) -> Result {
         Command::Exec(exec) => exec.run().await,
         Command::Check(check) => check.run().await,
         Command::Approvals(approvals) => approvals.run().await,
+        Command::Inbox(listing) => crate::inbox::inbox(listing.json).await,
+        Command::Facts(facts) => facts.run().await,
+        Command::Questions(questions) => questions.run().await,
+        Command::Notify(notify) => notify.run().await,
         Command::Logs(logs) => logs.run().await,
         Command::Models(models) => models.run().await,
         Command::Config(config) => config.run().await,

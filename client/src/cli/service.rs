@@ -1,11 +1,14 @@
 //! `wisp daemon`, `wisp status` and `wisp doctor`.
 
+use std::path::PathBuf;
+
 use clap::Subcommand;
 use wisp_proto::v1::Empty;
+use wisp_types::Failure;
 use wisp_types::report::{Finding, Health, Status};
 
 use super::Listing;
-use crate::daemon::{Daemon, caller};
+use crate::daemon::{Daemon, caller, install, service_manager};
 use crate::error::{EXIT_FAILURE, Error, Result};
 use crate::terminal::{self, print};
 
@@ -17,19 +20,38 @@ pub enum Control {
     Stop,
     /// Stop it and start it again
     Restart,
+    /// Have it start at login, and again if it fails: a launchd agent on macOS, a systemd user unit on Linux
+    Install,
+    /// Remove that service; any command still starts the daemon
+    Uninstall,
 }
 
 impl Control {
     pub async fn run(self) -> Result {
-        let running = if self == Self::Start { None } else { Daemon::running().await? };
-        if let Some(daemon) = &running {
-            daemon.stop(false).await?;
+        if self == Self::Uninstall && service_manager()?.installed().is_empty() {
+            return print("the service was not installed");
         }
-        if self == Self::Stop {
-            return print(if running.is_some() { "wispd has stopped" } else { "wispd was not running" });
+        let running = if self == Self::Start { None } else { Daemon::already_running().await? };
+        if let Some(daemon) = &running
+            && !daemon.stop(matches!(self, Self::Install | Self::Uninstall)).await?
+        {
+            return Err(Failure::runtime(
+                "the daemon is busy; try again once its sessions have ended, or run `wisp daemon stop` first",
+            )
+            .into());
+        }
+        let list = |verb: &str, files: Vec<PathBuf>| {
+            files.iter().try_for_each(|file| print(&format!("{verb} {}", file.display())))
+        };
+        match self {
+            Self::Stop => return print(if running.is_some() { "wispd has stopped" } else { "wispd was not running" }),
+            Self::Uninstall => return list("removed", service_manager()?.uninstall().map_err(Failure::runtime)?),
+            Self::Install => list("wrote", install().await?)?,
+            Self::Start | Self::Restart => {}
         }
         let identity = Daemon::connect().await?.identity;
-        print(&format!("wispd {} is running, with pid {}", identity.version, identity.pid))
+        let later = if self == Self::Install { ", and will start at login" } else { "" };
+        print(&format!("wispd {} is running, with pid {}{later}", identity.version, identity.pid))
     }
 }
 

@@ -4,88 +4,32 @@ use std::io::{self, Stdin};
 
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-use wisp_types::request::{Answer, Decision, Request, RequestKind, Ticket};
-use wisp_types::text::{clip, inert, inert_line};
-use wisp_types::{Level, Scope};
+use unicode_width::UnicodeWidthStr;
+use wisp_types::Scope;
+use wisp_types::request::{Answer, Decision, MAX_REPLY_BYTES, RequestKind, Subject, Ticket};
 
+use crate::request::{describe, scope_hint, scope_keys};
 use crate::terminal::{self, Style, paint};
 
-const PROMPT: &str = "  Allow? ";
 /// While this is on, the terminal puts marks around pasted text, which is then no answer.
 const MARK_PASTES: [&str; 2] = ["\x1b[?2004l", "\x1b[?2004h"];
 const PASTE_START: &str = "\x1b[200~";
 const PASTE_END: &str = "\x1b[201~";
-const KEYS: [(Scope, &str); 4] =
-    [(Scope::Once, "y"), (Scope::Session, "s"), (Scope::Project, "p"), (Scope::Always, "a")];
-
-/// A line behind a gutter, which its wrapped rows keep.
-fn set_off(style: Style, line: &str) -> Vec<(Style, String)> {
-    const GUTTER: &str = "  │ ";
-    let (mut rows, mut used, room) =
-        (vec![GUTTER.to_owned()], 0, terminal::columns().saturating_sub(GUTTER.width()).max(8));
-    for c in inert(line).replace('\t', "    ").chars() {
-        used += c.width().unwrap_or(0);
-        if used > room {
-            rows.push("  ┆ ".into());
-            used = c.width().unwrap_or(0);
-        }
-        rows.last_mut().into_iter().for_each(|row| row.push(c));
-    }
-    rows.into_iter().map(|row| (style, row)).collect()
-}
-
-/// All of a request, a line at a time. Each line of the command is set off, so that none can pass for wisp's own.
-pub fn describe(Request { subject, id, .. }: &Request) -> Vec<(Style, String)> {
-    let title = match subject.kind {
-        RequestKind::Command => "Run this command",
-        RequestKind::Edit => "Change this file",
-        RequestKind::OutsideSandbox => "Run this OUTSIDE the sandbox",
-        RequestKind::Host => "Let the command reach this host",
-    };
-    let style = if subject.level == Level::Dangerous || subject.kind == RequestKind::OutsideSandbox {
-        Style::Alarm
-    } else {
-        Style::Caution
-    };
-    let mut lines = vec![(style, format!("{title}? ({}, request {id})", subject.level))];
-    lines.extend(subject.command.split('\n').flat_map(|line| set_off(Style::Strong, line)));
-    lines.extend(subject.detail.iter().flat_map(|detail| detail.lines()).flat_map(|line| {
-        let style = if line.starts_with('+') {
-            Style::Good
-        } else if line.starts_with('-') {
-            Style::Alarm
-        } else {
-            Style::Muted
-        };
-        set_off(style, line)
-    }));
-    lines.push((Style::Muted, format!("  in {}", inert_line(&subject.directory.to_string_lossy()))));
-    for part in &subject.parts {
-        let named =
-            if part.command == subject.command { "it".into() } else { format!("`{}`", clip(&part.command, 60)) };
-        lines.push((Style::Muted, format!("  {}", inert_line(&format!("{named} {}", part.reasons.join(", and "))))));
-    }
-    if subject.widest_scope.is_some() {
-        let patterns: Vec<_> =
-            subject.parts.iter().map(|part| format!("`{}`", inert_line(&clip(&part.pattern, 60)))).collect();
-        lines.push((Style::Muted, format!("  an approval covers {}, up to {}", patterns.join(", "), subject.level)));
-    }
-    lines
-}
 
 /// What a typed line says. A key must stand alone, so that stray typing approves nothing.
-fn decision(line: &str, widest: Option<Scope>) -> Option<Decision> {
+fn decision(line: &str, subject: &Subject) -> Option<Decision> {
+    if subject.kind == RequestKind::Question {
+        return Some(line.trim())
+            .filter(|line| (1..=MAX_REPLY_BYTES).contains(&line.len()))
+            .map(|line| subject.reply(line));
+    }
     let (word, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
     let word = word.to_lowercase();
     if word == "n" || word == "no" {
         return Some(Decision::Deny(Some(rest.trim().to_owned()).filter(|reason| !reason.is_empty())));
     }
-    let is_chosen = |(scope, key): &&(Scope, &str)| word == *key || word == scope.name() || word == "yes";
-    KEYS.iter()
-        .find(is_chosen)
-        .filter(|(scope, _)| rest.is_empty() && *scope <= widest.unwrap_or(Scope::Once))
-        .map(|(scope, _)| Decision::Approve(*scope))
+    let is_chosen = |(scope, key): &(Scope, char)| word.chars().eq([*key]) || word == scope.name() || word == "yes";
+    scope_keys(subject).find(is_chosen).filter(|_| rest.is_empty()).map(|(scope, _)| Decision::Approve(scope))
 }
 
 pub struct Dialog {
@@ -105,23 +49,26 @@ impl Dialog {
         let keyboard = unsafe { AsyncFd::register_with_interest(io::stdin(), Interest::READABLE) }?;
         let mut dialog = Self { ticket, keyboard, rows: 0, is_answered: false, is_in_paste: false };
         terminal::discard_typeahead();
-        mark_pastes(true);
+        mark_pastes(!dialog.is_question());
         dialog.prompt("");
         Ok(dialog)
     }
 
     fn prompt(&mut self, hint: &str) {
-        let offered: Vec<_> = match self.ticket.request.subject.widest_scope {
-            None => vec!["y this once".into()],
-            Some(widest) => KEYS
-                .iter()
-                .filter(|(scope, _)| *scope <= widest)
-                .map(|(scope, key)| format!("{key} {}", scope.label()))
-                .collect(),
+        let keys = match self.is_question() {
+            true => "  type an answer or an option's number · Ctrl-D declines".into(),
+            false => format!("  {hint}{} · n [why] no", scope_hint(&self.ticket.request.subject)),
         };
-        let keys = format!("  {hint}{} · n [why] no", offered.join(" · "));
         self.rows += keys.width().div_ceil(terminal::columns());
-        terminal::draw(&format!("{keys}\n{}", paint(Style::Strong, PROMPT)));
+        terminal::draw(&format!("{keys}\n{}", paint(Style::Strong, self.cue())));
+    }
+
+    fn is_question(&self) -> bool {
+        self.ticket.request.subject.kind == RequestKind::Question
+    }
+
+    fn cue(&self) -> &'static str {
+        if self.is_question() { "  Answer: " } else { "  Allow? " }
     }
 
     /// Resolves once, when the person has typed an answer.
@@ -139,12 +86,15 @@ impl Dialog {
             let line = String::from_utf8_lossy(&buffer[..length]);
             self.is_in_paste = (self.is_in_paste || line.contains(PASTE_START)) && !line.contains(PASTE_END);
             let is_in_paste = self.is_in_paste;
-            self.rows +=
-                if length == 0 { 0 } else { (PROMPT.width() + line.trim_end().width()).div_ceil(terminal::columns()) };
-            match if length == 0 {
-                Some(Decision::Deny(None))
+            self.rows += if length == 0 {
+                0
             } else {
-                decision(&line, self.ticket.request.subject.widest_scope).filter(|_| !is_in_paste)
+                (self.cue().width() + line.trim_end().width()).div_ceil(terminal::columns())
+            };
+            match if length == 0 {
+                Some(if self.is_question() { Decision::Decline } else { Decision::Deny(None) })
+            } else {
+                decision(&line, &self.ticket.request.subject).filter(|_| !is_in_paste)
             } {
                 Some(decision) => {
                     self.is_answered = true;
@@ -192,7 +142,9 @@ mod tests {
 
     #[test]
     fn only_a_key_by_itself_approves_and_only_within_the_widest_scope() {
-        let read = |line| decision(line, Some(Scope::Session));
+        let subject = Subject::new(RequestKind::Command, "touch a".into(), "/p".into(), wisp_types::Level::Moderate);
+        let subject = Subject { widest_scope: Some(Scope::Session), ..subject };
+        let read = |line| decision(line, &subject);
         assert_eq!(read(" Y\n"), Some(Decision::Approve(Scope::Once)));
         assert_eq!(read("s\n"), Some(Decision::Approve(Scope::Session)));
         assert_eq!(read("n use git mv\n"), Some(Decision::Deny(Some("use git mv".into()))));

@@ -4,7 +4,6 @@ mod dialog;
 mod view;
 
 use dialog::Dialog;
-pub use dialog::describe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -104,7 +103,9 @@ impl Link {
                     view.clear();
                     dialog = Some(Dialog::open(*ticket)?);
                 }
-                Update::Event(event) if matches!(event.details, Details::ApprovalSettled(_)) => {
+                Update::Event(event)
+                    if matches!(event.details, Details::ApprovalSettled(_) | Details::InquirySettled(_)) =>
+                {
                     dialog.take().into_iter().for_each(Dialog::close);
                     view.show(&Update::Event(event))?;
                 }

@@ -2,7 +2,9 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use wisp_types::event::{ApprovalDecided, ApprovalDecision, CallStatus, Details, ToolResult};
+use wisp_types::event::{
+    ApprovalDecided, ApprovalDecision, ApprovalSettled, CallStatus, Details, InquirySettled, Route, ToolResult,
+};
 use wisp_types::request::{Settlement, Via};
 use wisp_types::text::{clip, inert, inert_line};
 use wisp_types::{Stream, Update};
@@ -149,7 +151,7 @@ impl View {
                 );
             }
             Details::ToolResult(result) if is_watched => self.result(&result.output),
-            Details::ApprovalPending(pending) if self.asks_elsewhere => {
+            Details::ApprovalPending(pending) if self.asks_elsewhere && pending.kind.is_approval() => {
                 let (id, command) = (&pending.request, inert_line(&pending.command));
                 self.say(
                     Style::Caution,
@@ -159,12 +161,33 @@ impl View {
                     ),
                 );
             }
-            Details::ApprovalSettled(settled) => {
-                let place = if settled.via == Some(Via::Terminal) { " from another terminal" } else { "" };
+            Details::InquiryRequested(asked) if self.asks_elsewhere => {
+                let (id, question) = (&asked.inquiry, inert_line(&asked.question));
                 self.say(
-                    if settled.outcome == Settlement::Approved { Style::Good } else { Style::Muted },
-                    &format!("  {}{place}", settled.outcome),
+                    Style::Caution,
+                    &format!("the model asks \"{question}\": in a terminal, run `wisp questions answer {id}`"),
                 );
+            }
+            Details::InquiryParked(_) => {
+                self.say(Style::Muted, "  the question goes on waiting; its answer will reach this thread's next turn")
+            }
+            Details::ApprovalSettled(ApprovalSettled { outcome, via, .. })
+            | Details::InquirySettled(InquirySettled { outcome, via, .. }) => {
+                let place = match via {
+                    Some(Via::Terminal) => " from another terminal",
+                    Some(Via::Notification) => " from a notification",
+                    Some(Via::Session) | None => "",
+                };
+                self.say(
+                    if *outcome == Settlement::Approved { Style::Good } else { Style::Muted },
+                    &format!("  {outcome}{place}"),
+                );
+            }
+            Details::Notified(notified) if notified.route == Some(Route::Bell) => {
+                terminal::ring();
+                if notified.source == "model" {
+                    self.say(Style::Strong, &inert_line(&format!("{}: {}", notified.title, notified.body)));
+                }
             }
             Details::ApprovalDecided(ApprovalDecided {
                 decision: ApprovalDecision::Approved,

@@ -32,5 +32,7 @@ pub fn instructions(visit: &Visit, has_tools: bool, extra: Option<&str>) -> Stri
     lines.extend(has_tools.then(|| {
         format!("The system is {}. The current folder is {}.", std::env::consts::OS, visit.caller.directory.display())
     }));
+    let facts = visit.inbox().facts.all().unwrap_or_default();
+    lines.extend(facts.iter().map(|fact| format!("The user has had you remember: {fact}")));
     lines.join("\n")
 }

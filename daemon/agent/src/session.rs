@@ -68,6 +68,7 @@ impl Session {
         let Options { entry_point, caller, model, instructions, tools, mode, unguarded, asking } = options;
         let (settings, id) = (services.settings()?, id::random(8));
         let config = &settings.config;
+        caller.check_access()?;
         let tools = Toolbox::new(config, if entry_point == EntryPoint::Exec { Some(&[]) } else { tools.as_deref() })?;
         let model = (entry_point != EntryPoint::Exec)
             .then(|| services.model(model.as_deref().unwrap_or("system"), config, &caller))

@@ -4,18 +4,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
-use wisp_door::{Refusal, Step};
+use wisp_door::Step;
+use wisp_inbox::LateReply;
 use wisp_models::{Backend, BashBlock, ModelError};
 use wisp_types::chat::{Completion, Message, Piece, Prompt, ToolCall, Usage};
 use wisp_types::event::{
-    CallStatus, ContextCut, ModelReasoning, ModelResolved, PromptGiven, Response, ToolCalled, ToolResult, TurnStopped,
+    ContextCut, ModelReasoning, ModelResolved, PromptGiven, Response, ToolCalled, ToolResult, TurnStopped,
 };
 use wisp_types::text::{clip, count};
 use wisp_types::{Failure, Update, id};
 
 use crate::instructions::instructions;
 use crate::session::Session;
-use crate::tools::{self, Reply};
+use crate::tools::{self, Reply, Scene};
 
 /// The same call with the same result this many times running is a loop.
 const MAX_REPEATS: usize = 3;
@@ -76,6 +77,14 @@ impl Session {
     pub(crate) async fn turn(&mut self, step: Step<'_>, prompt: &str) -> Result<bool, Failure> {
         let since = Instant::now();
         step.recorder.record(PromptGiven { text: prompt.into() });
+        let late = self.visit.inbox().late_replies(&self.visit.terms.session);
+        for LateReply { request, outcome, answer, .. } in &late {
+            let answer = answer
+                .as_ref()
+                .map_or_else(|| format!("It {outcome}, with no answer."), |text| format!("My answer: {text}"));
+            self.conversation.add_news(format!("(You asked me: {} {answer})", request.subject.command));
+        }
+        self.visit.inbox().forget(&late).await?;
         self.conversation.begin_turn(prompt);
         let halt = match self.converse(step).await {
             Ok((text, usage)) => {
@@ -227,18 +236,9 @@ impl Session {
         let (recorder, since, tool) =
             (step.recorder.in_call(&call.id), Instant::now(), clip(&call.name, 64).into_owned());
         recorder.record(ToolCalled { tool: tool.clone(), arguments: arguments.clone().unwrap_or_else(Value::String) });
-        let called = self
-            .tools
-            .call(&self.visit, Step { recorder: &recorder, ..step }, &call.name, arguments.ok(), speaker.budget)
-            .await;
-        let mut reply = called.unwrap_or_else(|refusal| Reply {
-            status: match refusal {
-                Refusal::Denied(_) => CallStatus::Denied,
-                Refusal::NotApproved(_) => CallStatus::Declined,
-                Refusal::Failed(_) => CallStatus::Failed,
-            },
-            ..Reply::failed(refusal)
-        });
+        let mut scene =
+            Scene { visit: &self.visit, step: Step { recorder: &recorder, ..step }, budget: speaker.budget };
+        let mut reply = self.tools.call(&mut scene, &call.name, arguments.ok()).await;
         reply.text = recorder.markers().mask_output(&reply.text).into_owned();
         let seconds = since.elapsed().as_secs_f64();
         recorder.record(ToolResult {

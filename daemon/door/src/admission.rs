@@ -9,7 +9,7 @@ use wisp_inbox::Outcome;
 use wisp_store::config::ClassifierKind;
 use wisp_types::event::{ApprovalDecided, ApprovalDecision, ApprovalRequested, ClassifierVerdict, Source, Verdict};
 use wisp_types::report::CheckReport;
-use wisp_types::request::{self, AskedPart, RequestKind, Subject};
+use wisp_types::request::{self, AskedPart, RequestKind, Subject, Via};
 use wisp_types::text::clip;
 use wisp_types::{Grant, Level, Scope, Update, id};
 
@@ -229,14 +229,12 @@ impl Visit {
         if let Some(reason) = reason {
             return Ok(Admitted { reason, by: if covered.is_empty() { Authority::Policy } else { Authority::Grant } });
         }
+        let level = items.iter().map(|item| item.asked.level).max().unwrap_or(assessment.level());
         let subject = Subject {
-            kind: occasion.kind,
-            command: assessment.line.clone(),
-            directory: occasion.directory.into(),
-            level: items.iter().map(|item| item.asked.level).max().unwrap_or(assessment.level()),
             parts: items.iter().map(|item| item.asked.clone()).collect(),
             detail: occasion.detail,
             widest_scope: widest_scope.filter(|_| !items.iter().any(|item| item.is_cut || is_elsewhere && item.exact)),
+            ..Subject::new(occasion.kind, assessment.line.clone(), occasion.directory.into(), level)
         };
         let stops_autopilot = assessment.unread || assessment.all_parts().any(|part| part.catastrophic);
         let admitted = self.ask(step, subject, &items, stops_autopilot).await?;
@@ -254,7 +252,7 @@ impl Visit {
         items: &[Item],
         stops_autopilot: bool,
     ) -> Result<Admitted, Refusal> {
-        let Some(asker) = self.asker() else { return Err(nobody_to_ask(&subject, stops_autopilot)) };
+        let Some(asker) = self.asker(subject.kind) else { return Err(nobody_to_ask(&subject, stops_autopilot)) };
         for AskedPart { command, pattern, level, .. } in &subject.parts {
             let (pattern, line) = (clip(pattern, MAX_RECORDED_LINE).into(), line_around(command, &subject.command));
             step.recorder.record(ApprovalRequested { command: command.clone(), pattern, line, level: *level });
@@ -264,7 +262,7 @@ impl Visit {
         };
         let answered = match self.door.inbox.ask(subject.clone(), &asker, step.recorder, &step.stop.asked).await {
             Outcome::Answered(answered) => answered,
-            Outcome::Withdrawn => {
+            Outcome::Withdrawn | Outcome::Parked => {
                 return Err(Refusal::NotApproved("the request was withdrawn before it was answered".into()));
             }
             Outcome::TimedOut => {
@@ -277,11 +275,14 @@ impl Visit {
         };
         match answered.decision() {
             request::Decision::Approve(scope) => {
-                items.iter().for_each(|item| self.grant(step, item, *scope, answered.subject().widest_scope));
+                // A banner does not say what would be remembered, so its answer is for this action alone.
+                let widest = answered.subject().widest_scope.filter(|_| answered.via() != Via::Notification);
+                items.iter().for_each(|item| self.grant(step, item, *scope, widest));
                 Ok(Admitted { reason: "approved by the person".into(), by: Authority::Person })
             }
-            request::Decision::Deny(word) => {
-                let word = word.as_deref().map(|word| step.recorder.markers().mask_output(word).into_owned());
+            refusal => {
+                let word = if let request::Decision::Deny(word) = refusal { word.as_deref() } else { None };
+                let word = word.map(|word| step.recorder.markers().mask_output(word).into_owned());
                 refuse(ApprovalDecision::Denied, word.clone());
                 Err(Refusal::NotApproved(word.map_or_else(
                     || "the person refused it".into(),

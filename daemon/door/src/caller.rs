@@ -18,6 +18,17 @@ const UNATTENDED: [(&str, &str); 9] = [
     ("TERM", "dumb"),
 ];
 
+const IS_MACOS: bool = cfg!(target_os = "macos");
+
+/// macOS refuses a protected folder with EPERM, where a file's own mode gives EACCES.
+fn privacy_advice(error: &std::io::Error, is_macos: bool) -> Option<String> {
+    (is_macos && error.raw_os_error() == Some(rustix::io::Errno::PERM.raw_os_error())).then(|| {
+        "macOS does not let wispd open it. Allow wispd in System Settings > Privacy & Security > Files & Folders, or \
+         add it to Full Disk Access there, and then run `wisp daemon restart`"
+            .into()
+    })
+}
+
 /// It has no `Debug` and no `Serialize`: the environment is never logged or stored.
 #[derive(Clone)]
 pub struct Caller {
@@ -32,11 +43,21 @@ impl Caller {
         let unusable = |problem: &dyn std::fmt::Display| {
             Failure::runtime(format!("wisp cannot work in {}: {problem}", directory.display()))
         };
-        let real = directory.canonicalize().map_err(|error| unusable(&error))?;
+        let real = directory
+            .canonicalize()
+            .map_err(|error| unusable(&privacy_advice(&error, IS_MACOS).unwrap_or(error.to_string())))?;
         if !directory.is_absolute() || real.to_str().is_none() {
             return Err(unusable(&"its path must be absolute and valid UTF-8"));
         }
         Ok(Self { directory: real, environment, umask: umask & 0o777 })
+    }
+
+    /// The daemon may lack a permission that the caller's terminal has.
+    pub fn check_access(&self) -> Result<(), Failure> {
+        let advice = self.directory.read_dir().err().and_then(|error| privacy_advice(&error, IS_MACOS));
+        advice.map_or(Ok(()), |advice| {
+            Err(Failure::forbidden(format!("wisp cannot work in {}: {advice}", self.directory.display())))
+        })
     }
 
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
@@ -96,5 +117,15 @@ impl Caller {
         };
         let kept = self.environment.iter().filter(|(name, _)| !name.to_str().is_some_and(is_withheld)).cloned();
         kept.chain(overrides.iter().map(|(name, value)| (name.into(), value.clone()))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_privacy_refusal_on_macos_names_the_setting() {
+        let advice = |code, is_macos| super::privacy_advice(&std::io::Error::from_raw_os_error(code), is_macos);
+        assert!(advice(1, true).unwrap().contains("Privacy & Security"));
+        assert_eq!([advice(13, true), advice(1, false)], [None, None]);
     }
 }

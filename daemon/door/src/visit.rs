@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use wisp_gate::{Policy, Surroundings, grants};
-use wisp_inbox::Asker;
+use wisp_inbox::{Asker, Inbox};
 use wisp_sandbox::Repository;
 use wisp_store::Recorder;
 use wisp_store::config::{Checked, Config, Loaded};
+use wisp_types::request::RequestKind;
 use wisp_types::{Audience, Failure, Grant, Mode, Scope};
 
 use crate::{Caller, Door, SecondOpinion};
@@ -160,16 +160,15 @@ impl Visit {
         })
     }
 
-    pub(crate) fn asker(&self) -> Option<Asker> {
-        let approval = &self.config().approval;
+    /// `None` when there is nobody to ask.
+    pub fn asker(&self, kind: RequestKind) -> Option<Asker> {
         let has_dialog = self.terms.asking == Asking::Dialog;
-        (has_dialog || self.terms.asking == Asking::Inbox && approval.out_of_band).then(|| Asker {
-            client: self.terms.client.clone(),
-            thread: self.terms.session.clone(),
-            has_dialog,
-            out_of_band: approval.out_of_band,
-            patience: (approval.timeout_seconds > 0).then(|| Duration::from_secs(approval.timeout_seconds)),
-        })
+        (has_dialog || self.terms.asking == Asking::Inbox && self.config().approval.out_of_band)
+            .then(|| Asker::new(kind, &self.terms.client, &self.terms.session, has_dialog, self.config()))
+    }
+
+    pub fn inbox(&self) -> &Arc<Inbox> {
+        &self.door.inbox
     }
 }
 

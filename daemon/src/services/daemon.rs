@@ -14,7 +14,7 @@ impl Daemon for Api {
     }
 
     async fn stop(&self, request: Request<v1::StopRequest>) -> Reply<v1::StopReply> {
-        let stopping = !request.get_ref().only_if_idle || self.0.sessions.is_empty() && self.0.pulls.is_empty();
+        let stopping = !request.get_ref().only_if_idle || self.0.is_idle();
         if stopping {
             self.0.stopping.cancel();
         }

@@ -1,23 +1,46 @@
-use tonic::Request;
+use futures_util::StreamExt;
+use tokio_stream::wrappers::WatchStream;
+use tonic::{Request, Response};
+use wisp_inbox::notify::Banner;
 use wisp_proto::v1::inbox_server::Inbox;
 use wisp_proto::{status_of, v1};
-use wisp_types::request::Via;
+use wisp_types::Failure;
+use wisp_types::request::{Answer, Via};
 
-use super::{Api, Reply, document, done};
+use super::{Api, Reply, Updates, document};
 
 #[tonic::async_trait]
 impl Inbox for Api {
+    type WatchStream = Updates<v1::Document>;
+
     async fn pending(&self, _: Request<v1::Empty>) -> Reply<v1::Document> {
-        document(&self.0.services.door.inbox.pending())
+        document(&self.0.inbox().pending().into_iter().filter(|it| it.subject.kind.is_approval()).collect::<Vec<_>>())
+    }
+
+    async fn watch(&self, _: Request<v1::Empty>) -> Reply<Self::WatchStream> {
+        let state = self.clone().0;
+        let changes = WatchStream::new(state.inbox().changes()).take_until(state.stopping.clone().cancelled_owned());
+        Ok(Response::new(Box::pin(changes.map(move |()| Ok(v1::Document::of(&state.inbox().pending()))))))
     }
 
     async fn claim(&self, request: Request<v1::RequestId>) -> Reply<v1::Document> {
-        document(&self.0.services.door.inbox.claim(&request.get_ref().id).map_err(status_of)?)
+        document(&self.0.inbox().claim(&request.get_ref().id).map_err(status_of)?)
     }
 
-    async fn submit(&self, request: Request<v1::Answer>) -> Reply<v1::Empty> {
-        let answer = request.into_inner().try_into().map_err(status_of)?;
-        self.0.services.door.inbox.submit(answer, Via::Terminal).await.map_err(status_of)?;
-        done()
+    async fn submit(&self, request: Request<v1::Answer>) -> Reply<v1::Receipt> {
+        let answer: Answer = request.into_inner().try_into().map_err(status_of)?;
+        let given = answer.decision.clone();
+        let recorded = self.0.inbox().submit(answer, Via::Terminal).await.map_err(status_of)?;
+        Ok(Response::new(v1::Receipt { masked: recorded != given }))
+    }
+
+    async fn notify(&self, request: Request<v1::Notice>) -> Reply<v1::Document> {
+        let v1::Notice { title, subtitle, body, sound } = request.into_inner();
+        if body.trim().is_empty() {
+            return Err(status_of(Failure::usage("the message is empty")));
+        }
+        let (banner, settings) =
+            (Banner::message(&title, &subtitle, &body, sound), self.0.services.settings().map_err(status_of)?);
+        document(&self.0.inbox().notifier.post(banner, "cli", &settings.config.notifications, &self.0.recorder).await)
     }
 }

@@ -4,6 +4,7 @@ mod audit;
 mod classifiers;
 mod config;
 mod daemon;
+mod facts;
 mod gate;
 mod inbox;
 mod models;
@@ -11,8 +12,10 @@ mod sessions;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::pin::Pin;
 use std::sync::Arc;
 
+use futures_util::Stream;
 use tonic::{Request, Response, Status};
 use wisp_door::{Asking, Caller, Terms, Visit};
 use wisp_proto::{status_of, v1};
@@ -26,6 +29,8 @@ use crate::state::State;
 pub struct Api(pub Arc<State>);
 
 type Reply<T> = Result<Response<T>, Status>;
+
+type Updates<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
 
 fn document(value: &impl serde::Serialize) -> Reply<v1::Document> {
     Ok(Response::new(v1::Document::of(value)))

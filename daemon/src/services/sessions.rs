@@ -1,9 +1,9 @@
 use std::collections::VecDeque;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::stream::{self, Stream, StreamExt};
-use tonic::{Request, Response, Status, Streaming};
+use futures_util::stream::{self, StreamExt};
+use tonic::{Request, Response, Streaming};
 use wisp_agent::{EntryPoint, Input, Options, Session};
 use wisp_door::{Asking, Stop};
 use wisp_proto::v1;
@@ -13,7 +13,7 @@ use wisp_store::feed::{self, Feed};
 use wisp_types::request::{Answer, Via};
 use wisp_types::{Failure, Update};
 
-use super::{Api, Reply, caller, is_person, mode};
+use super::{Api, Reply, Updates, caller, is_person, mode};
 
 /// How many inputs may wait behind the one in hand.
 const MAX_QUEUED: usize = 64;
@@ -122,7 +122,7 @@ impl Link {
 
 #[tonic::async_trait]
 impl Sessions for Api {
-    type OpenStream = Pin<Box<dyn Stream<Item = Result<v1::SessionUpdate, Status>> + Send>>;
+    type OpenStream = Updates<v1::SessionUpdate>;
 
     async fn open(&self, request: Request<Streaming<v1::SessionInput>>) -> Reply<Self::OpenStream> {
         let (is_person, (feed, mut updates)) = (is_person(&request), feed::channel());

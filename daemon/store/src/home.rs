@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[derive(Debug, Clone)]
-pub struct Home(Arc<Path>);
+pub struct Home {
+    path: Arc<Path>,
+    keeper: Option<Arc<Path>>,
+}
 
 impl Home {
     /// Makes the folder if need be, and closes it to everyone else.
@@ -17,44 +20,57 @@ impl Home {
             return Err(io::Error::other("it belongs to another user; set WISP_HOME to a folder of your own"));
         }
         fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
-        Ok(Self(path.canonicalize()?.into()))
+        Ok(Self { path: path.canonicalize()?.into(), keeper: None })
+    }
+
+    /// Its databases will be opened by `PROGRAM store PATH`, and not in this process.
+    pub fn kept_by(self, program: &Path) -> Self {
+        Self { keeper: Some(program.into()), ..self }
+    }
+
+    pub(crate) fn keeper(&self) -> Option<&Path> {
+        self.keeper.as_deref()
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn config(&self) -> PathBuf {
-        self.0.join("config.json")
+        self.path.join("config.json")
     }
 
     pub fn approvals(&self) -> PathBuf {
-        self.0.join("approvals.json")
+        self.path.join("approvals.json")
+    }
+
+    pub fn facts(&self) -> PathBuf {
+        self.path.join("facts.json")
     }
 
     pub fn logs(&self) -> PathBuf {
-        self.0.join("logs")
+        self.path.join("logs")
     }
 
     /// A sled database.
     pub fn store(&self, name: &str) -> PathBuf {
-        self.0.join("store").join(name)
+        self.path.join("store").join(name)
     }
 
     pub fn output(&self) -> PathBuf {
-        self.0.join("output")
+        self.path.join("output")
     }
 
     pub fn set_aside(&self) -> PathBuf {
-        self.0.join("set-aside")
+        self.path.join("set-aside")
     }
 
     pub fn models(&self) -> PathBuf {
-        self.0.join("models")
+        self.path.join("models")
     }
 
     pub fn classifiers(&self) -> PathBuf {
-        self.0.join("classifiers/risk")
+        self.path.join("classifiers/risk")
     }
 }
 

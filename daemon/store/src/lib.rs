@@ -2,10 +2,13 @@
 
 pub mod classifiers;
 pub mod config;
+pub mod database;
+pub mod facts;
 pub mod feed;
 pub mod grants;
 mod home;
 pub mod journal;
+mod list_file;
 mod recorder;
 pub mod secrets;
 

@@ -30,6 +30,11 @@ impl Recorder {
         Self::new(journal, "daemon".into(), Markers::new(true), None)
     }
 
+    /// For what goes on after its session has ended.
+    pub fn at(&self, place: Place) -> Self {
+        Self { place, client: None, trail: None, ..self.clone() }
+    }
+
     /// Starts a new trail.
     pub fn in_turn(&self, turn: u64) -> Self {
         Self { place: Place { turn: Some(turn), ..self.place.clone() }, trail: Some(Arc::default()), ..self.clone() }
@@ -50,6 +55,11 @@ impl Recorder {
     /// The turn's events so far.
     pub fn take_trail(&self) -> Vec<Event> {
         self.trail.as_ref().map(|trail| std::mem::take(&mut *trail.lock())).unwrap_or_default()
+    }
+
+    /// How many of the turn's events so far are `wanted`.
+    pub fn count(&self, wanted: impl Fn(&Details) -> bool) -> usize {
+        self.trail.as_ref().map_or(0, |trail| trail.lock().iter().filter(|event| wanted(&event.details)).count())
     }
 
     /// Records what has happened. If the journal cannot take it, the next [`Self::commit`] will refuse to act.

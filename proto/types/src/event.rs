@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::chat::{Capabilities, Usage};
+use crate::fact::{Fact, FactSource};
 use crate::request::{RequestKind, Settlement, Via};
 use crate::{Level, Mode, Scope, named_enum};
 
@@ -218,6 +219,30 @@ kinds! {
         exit_status: Option<i32>,
     }
     "file.write" => FileWrite { path: PathBuf, mode: String, created: bool, bytes_before: u64, bytes_after: u64 }
+    "inquiry.requested" => InquiryRequested { inquiry: String, question: String, options: Vec<String> }
+    /// The turn went on without the answer, which will reach the thread's next one.
+    "inquiry.parked" => InquiryParked { inquiry: String, question: String }
+    "inquiry.answered" => InquiryAnswered { inquiry: String, question: String, answer: Option<String>, via: Via }
+    "inquiry.settled" => InquirySettled {
+        inquiry: String,
+        question: String,
+        outcome: Settlement,
+        answer: Option<String>,
+        via: Option<Via>,
+    }
+    "fact.recorded" => FactRecorded { #[serde(flatten)] fact: Fact, by: FactSource }
+    /// `by` is the id of the fact that took its place.
+    "fact.superseded" => FactSuperseded { #[serde(flatten)] fact: Fact, by: String }
+    "fact.deleted" => FactDeleted { #[serde(flatten)] fact: Fact, by: FactSource }
+    "notification" => Notified {
+        title: String,
+        body: String,
+        /// `model`, `cli`, or the kind of request.
+        source: String,
+        outcome: Delivery,
+        route: Option<Route>,
+        reason: Option<String>,
+    }
     /// A command changed something that could run code later, and the change was taken back.
     "sandbox.set-aside" => SetAside { path: PathBuf, what: String, kept_at: Option<PathBuf> }
     "egress.decision" => EgressDecision { host: String, port: u16, allowed: bool, reason: String }
@@ -306,6 +331,22 @@ named_enum! {
         Refused = "refused",
         NotTheSandbox = "not-the-sandbox",
         Guess = "guess",
+    }
+}
+
+named_enum! {
+    pub enum Delivery {
+        Posted = "posted",
+        RateLimited = "rate-limited",
+        Disabled = "disabled",
+    }
+}
+
+named_enum! {
+    pub enum Route {
+        Desktop = "desktop",
+        /// There is no notification service, so the client rings its terminal's.
+        Bell = "bell",
     }
 }
 

@@ -4,6 +4,7 @@ pub mod chat;
 pub mod encoding;
 pub mod engine;
 pub mod event;
+pub mod fact;
 mod failure;
 mod grant;
 pub mod id;

@@ -4,6 +4,8 @@ use serde_json::{Map, Value};
 use wisp_types::chat::ToolCall;
 use wisp_types::text::clip;
 
+use super::Problem;
+
 /// The arguments as an object, which the call is changed to hold. What is not JSON is never repaired: it is given back
 /// as the error, and the call keeps `{}`, so that the next request is valid.
 pub fn read_arguments(call: &mut ToolCall) -> Result<Value, String> {
@@ -20,10 +22,10 @@ pub fn read_arguments(call: &mut ToolCall) -> Result<Value, String> {
 }
 
 /// Takes a number or a boolean in quotes too, and null for absent.
-pub struct Arguments<'a>(pub &'a Value);
+pub(super) struct Arguments<'a>(pub &'a Value);
 
 impl Arguments<'_> {
-    pub fn optional<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>, String> {
+    pub fn optional<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>, Problem> {
         let text = match &self.0[name] {
             Value::Null => return Ok(None),
             Value::String(text) => Some(text.clone()),
@@ -33,12 +35,12 @@ impl Arguments<'_> {
         match text.as_deref().map(str::parse) {
             Some(Ok(value)) => Ok(Some(value)),
             _ if text.as_deref() == Some("") => Ok(None),
-            _ => Err(format!("the argument `{name}` has the wrong type or value")),
+            _ => Err(Problem::Malformed(format!("the argument `{name}` has the wrong type or value"))),
         }
     }
 
-    pub fn required<T: std::str::FromStr>(&self, name: &str) -> Result<T, String> {
-        self.optional(name)?.ok_or_else(|| format!("the argument `{name}` is missing"))
+    pub fn required<T: std::str::FromStr>(&self, name: &str) -> Result<T, Problem> {
+        self.optional(name)?.ok_or_else(|| Problem::Malformed(format!("the argument `{name}` is missing")))
     }
 }
 

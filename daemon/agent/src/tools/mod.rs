@@ -1,34 +1,78 @@
 //! The model's tools. None can act but through the door.
 
 mod arguments;
+mod ask;
+mod commands;
+mod files;
+mod notify;
 mod page;
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use arguments::Arguments;
 pub use arguments::read_arguments;
 use serde_json::{Value, json};
-use wisp_door::{Command, Edit, EditMode, Refusal, Step, Visit};
-use wisp_store::config::{Config, CustomTool};
+use wisp_door::{Refusal, Step, Visit};
+use wisp_store::config::Config;
 use wisp_types::Failure;
 use wisp_types::chat::ToolSpec;
-use wisp_types::event::{CallStatus, Origin};
+use wisp_types::event::CallStatus;
 
-const DEFAULT_LINES: usize = 100;
-
-#[derive(Clone)]
-enum Tool {
-    RunCommand,
-    ReadFile,
-    EditFile,
-    Custom(CustomTool),
+/// What a tool has to work with.
+pub struct Scene<'a> {
+    pub visit: &'a Visit,
+    pub step: Step<'a>,
+    /// How many bytes the model can be given.
+    pub budget: usize,
 }
 
-/// What a call asks for, once its arguments have been checked.
-enum Request {
-    Run(Command),
-    Read { path: String, offset: usize, limit: usize },
-    Edit(Edit),
+/// What the model reads about a tool. Every token of it is read again on a cold start.
+struct Usage<'a> {
+    description: &'a str,
+    properties: Value,
+    required: Vec<&'a str>,
+}
+
+fn property(kind: &str, description: &str) -> Value {
+    json!({ "type": kind, "description": description })
+}
+
+enum Problem {
+    /// The arguments could not be used.
+    Malformed(String),
+    Refused(Refusal),
+}
+
+impl Problem {
+    fn failed(problem: impl ToString) -> Self {
+        Self::Refused(Refusal::Failed(problem.to_string()))
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+#[async_trait::async_trait]
+trait Tool: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Whether a session has it without naming it.
+    fn is_usual(&self, _: &Config) -> bool {
+        true
+    }
+
+    fn usage(&self, visit: &Visit) -> Usage<'_>;
+
+    async fn call(&self, scene: &mut Scene<'_>, arguments: Arguments<'_>) -> Result<Reply, Problem>;
+}
+
+fn spec(tool: &dyn Tool, visit: &Visit) -> ToolSpec {
+    let Usage { description, properties, required } = tool.usage(visit);
+    let parameters = json!({ "type": "object", "properties": properties, "required": required });
+    ToolSpec { name: tool.name().into(), description: description.into(), parameters }
 }
 
 /// What the model is told.
@@ -40,137 +84,55 @@ pub struct Reply {
 }
 
 impl Reply {
-    fn ok(text: String) -> Self {
-        Self { text, status: CallStatus::Ok, is_malformed: false }
+    fn ok(text: impl Into<String>) -> Self {
+        Self { text: text.into(), status: CallStatus::Ok, is_malformed: false }
     }
 
     pub fn failed(problem: impl std::fmt::Display) -> Self {
         Self { text: format!("error: {problem}"), status: CallStatus::Failed, is_malformed: false }
     }
-}
 
-impl Tool {
-    fn name(&self) -> &str {
-        match self {
-            Self::RunCommand => "run_command",
-            Self::ReadFile => "read_file",
-            Self::EditFile => "edit_file",
-            Self::Custom(tool) => &tool.name,
-        }
+    fn malformed(problem: String) -> Self {
+        Self { is_malformed: true, ..Self::failed(problem) }
     }
 
-    fn spec(&self, visit: &Visit) -> ToolSpec {
-        let of = |kind: &str, description: &str| json!({ "type": kind, "description": description });
-        let (description, properties, required) = match self {
-            Self::RunCommand => {
-                let mut properties = json!({
-                    "command": { "type": "string" },
-                    "workingDirectory": { "type": "string" },
-                    "timeoutSeconds": of("integer", "For a slow command."),
-                });
-                if visit.may_leave_sandbox() {
-                    properties["outsideSandbox"] =
-                        of("boolean", "Only after the sandbox refused it. The user is asked.");
-                }
-                ("Run a shell command. Nothing keeps running after it ends.", properties, vec!["command"])
-            }
-            Self::ReadFile => {
-                let properties = json!({ "path": { "type": "string" }, "offset": of("integer", "First \
-                    line."), "limit": of("integer", "How many lines.") });
-                ("Read a text file, with line numbers.", properties, vec!["path"])
-            }
-            Self::EditFile => {
-                let properties = json!({
-                    "path": { "type": "string" },
-                    "mode": { "type": "string", "enum": EditMode::ALL },
-                    "content": of("string", "The new text."),
-                    "line": of("integer", "The line to replace."),
-                    "find": of("string", "The text to replace; with line, text that the line has."),
-                });
-                (
-                    "Change a text file: write all of it, append to it, or replace a line or some text.",
-                    properties,
-                    vec!["path", "mode", "content"],
-                )
-            }
-            Self::Custom(tool) => {
-                let required = tool
-                    .arguments
-                    .iter()
-                    .filter(|(_, argument)| argument.default.is_none())
-                    .map(|(name, _)| name.as_str());
-                (tool.description.as_str(), json!(tool.arguments), required.collect())
-            }
+    fn refused(refusal: &Refusal) -> Self {
+        let status = match refusal {
+            Refusal::Denied(_) => CallStatus::Denied,
+            Refusal::NotApproved(_) => CallStatus::Declined,
+            Refusal::Failed(_) => CallStatus::Failed,
         };
-        ToolSpec {
-            name: self.name().into(),
-            description: description.into(),
-            parameters: json!({ "type": "object", "properties": properties, "required": required }),
-        }
-    }
-
-    fn request(&self, given: &Value, config: &Config, output_budget: usize) -> Result<Request, String> {
-        let arguments = Arguments(given);
-        let command = |line, directory, seconds: u64, outside_sandbox| {
-            let time_limit = (seconds > 0).then(|| Duration::from_secs(seconds));
-            Request::Run(Command { line, directory, origin: Origin::Model, outside_sandbox, time_limit, output_budget })
-        };
-        let usual = config.command_timeout_seconds;
-        Ok(match self {
-            Self::RunCommand => {
-                // The model can only lengthen the limit.
-                let asked =
-                    arguments.optional::<u64>("timeoutSeconds")?.unwrap_or(0).min(config.command_max_timeout_seconds);
-                let directory =
-                    arguments.optional::<String>("workingDirectory")?.filter(|directory| !directory.is_empty());
-                let outside_sandbox = arguments.optional("outsideSandbox")?.unwrap_or(false);
-                command(
-                    arguments.required("command")?,
-                    directory,
-                    if usual == 0 { 0 } else { asked.max(usual) },
-                    outside_sandbox,
-                )
-            }
-            Self::Custom(tool) => {
-                command(tool.line(given)?, tool.working_directory.clone(), tool.timeout_seconds.unwrap_or(usual), false)
-            }
-            Self::ReadFile => Request::Read {
-                path: arguments.required("path")?,
-                offset: arguments.optional("offset")?.unwrap_or(1).max(1),
-                limit: arguments.optional("limit")?.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES),
-            },
-            Self::EditFile => Request::Edit(Edit {
-                path: arguments.required("path")?,
-                mode: arguments.required("mode")?,
-                content: arguments.required("content")?,
-                line: arguments.optional("line")?,
-                find: arguments.optional("find")?,
-            }),
-        })
+        Self { status, ..Self::failed(refusal) }
     }
 }
 
 /// The tools of one session.
-pub struct Toolbox(Vec<Tool>);
+#[derive(Clone)]
+pub struct Toolbox(Vec<Arc<dyn Tool>>);
 
 impl Toolbox {
-    /// With `wanted`, only those; otherwise all that the config does not disable.
+    /// With `wanted`, only those; otherwise the usual ones. Either way, none that the config disables.
     pub fn new(config: &Config, wanted: Option<&[String]>) -> Result<Self, Failure> {
-        let custom = config.tools.custom.iter().cloned().map(Tool::Custom);
-        let enabled = [Tool::RunCommand, Tool::ReadFile, Tool::EditFile]
-            .into_iter()
-            .chain(custom)
-            .filter(|tool| !config.tools.disabled.iter().any(|name| name == tool.name()));
-        let mut toolbox = Self(enabled.collect());
+        let mut toolbox = Self(vec![
+            Arc::new(commands::RunCommand),
+            Arc::new(files::ReadFile),
+            Arc::new(files::EditFile),
+            Arc::new(notify::Notify),
+            Arc::new(ask::Ask),
+        ]);
+        toolbox.0.extend(config.tools.custom.iter().map(|tool| Arc::new(tool.clone()) as Arc<dyn Tool>));
+        toolbox.0.retain(|tool| !config.tools.disabled.iter().any(|name| name == tool.name()));
         if let Some(unknown) = wanted.into_iter().flatten().find(|name| toolbox.find(name).is_none()) {
             return Err(Failure::usage(toolbox.no_such_tool(unknown)));
         }
-        toolbox.0.retain(|tool| wanted.is_none_or(|names| names.iter().any(|name| name == tool.name())));
+        toolbox
+            .0
+            .retain(|tool| wanted.map_or(tool.is_usual(config), |names| names.iter().any(|name| name == tool.name())));
         Ok(toolbox)
     }
 
-    fn find(&self, name: &str) -> Option<&Tool> {
-        self.0.iter().find(|tool| tool.name() == name)
+    fn find(&self, name: &str) -> Option<&dyn Tool> {
+        self.0.iter().find(|tool| tool.name() == name).map(Arc::as_ref)
     }
 
     fn no_such_tool(&self, name: &str) -> String {
@@ -182,41 +144,20 @@ impl Toolbox {
     }
 
     pub fn specs(&self, visit: &Visit) -> Vec<ToolSpec> {
-        self.0.iter().map(|tool| tool.spec(visit)).collect()
+        self.0.iter().map(|tool| spec(tool.as_ref(), visit)).collect()
     }
 
     /// `arguments` is `None` when they were not a JSON object.
-    pub async fn call(
-        &self,
-        visit: &Visit,
-        step: Step<'_>,
-        name: &str,
-        arguments: Option<Value>,
-        budget: usize,
-    ) -> Result<Reply, Refusal> {
-        let request = self.find(name).ok_or_else(|| self.no_such_tool(name)).and_then(|tool| {
-            let arguments =
-                arguments.ok_or("the arguments were cut off or are not a JSON object, so nothing was done")?;
-            tool.request(&arguments, visit.config(), budget)
-                .map_err(|problem| format!("{problem}; {name} takes {}", tool.spec(visit).parameters))
-        });
-        match request {
-            Err(problem) => Ok(Reply { is_malformed: true, ..Reply::failed(problem) }),
-            Ok(Request::Edit(edit)) => visit.edit(step, &edit).await.map(Reply::ok),
-            Ok(Request::Run(command)) => {
-                let ran = visit.run(step, &command).await?;
-                Ok(Reply {
-                    status: if ran.status == 0 { CallStatus::Ok } else { CallStatus::Failed },
-                    ..Reply::ok(ran.text())
-                })
+    pub async fn call(&self, scene: &mut Scene<'_>, name: &str, arguments: Option<Value>) -> Reply {
+        let Some(tool) = self.find(name) else { return Reply::malformed(self.no_such_tool(name)) };
+        let Some(arguments) = arguments else {
+            return Reply::malformed("the arguments were cut off or are not a JSON object, so nothing was done".into());
+        };
+        tool.call(scene, Arguments(&arguments)).await.unwrap_or_else(|problem| match problem {
+            Problem::Malformed(problem) => {
+                Reply::malformed(format!("{problem}; {name} takes {}", spec(tool, scene.visit).parameters))
             }
-            Ok(Request::Read { path, offset, limit }) => {
-                let file = visit.open(step, &path).await?;
-                let page = tokio::task::spawn_blocking(move || page::page(file, offset, limit, budget))
-                    .await
-                    .unwrap_or_else(|error| Err(error.into()));
-                page.map(Reply::ok).map_err(|error| Refusal::Failed(format!("cannot read {path}: {error}")))
-            }
-        }
+            Problem::Refused(refusal) => Reply::refused(&refusal),
+        })
     }
 }

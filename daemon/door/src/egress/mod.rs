@@ -207,13 +207,9 @@ impl Gatekeeper<'_> {
             reasons: vec!["is not in allowedDomains".into()],
         };
         let subject = Subject {
-            kind: RequestKind::Host,
-            command: command.clone(),
-            directory: self.directory.into(),
-            level: Level::Moderate,
             parts: vec![asked.clone()],
-            detail: None,
             widest_scope: remembers.then_some(Scope::Always),
+            ..Subject::new(RequestKind::Host, command.clone(), self.directory.into(), Level::Moderate)
         };
         let answer = self.visit.ask(self.step, subject, &[Item { asked, exact: true, is_cut: false }], true).await;
         let answer = answer.map(|admitted| admitted.into_reason()).map_err(|refusal| refusal.verdict_and_reason().1);

@@ -39,6 +39,8 @@ settings! {
         command_max_timeout_seconds: u64 = 1800,
         command_max_output_bytes: Option<usize> = None,
         tools: Tools = Tools::default(),
+        inquiry: Inquiry = Inquiry::default(),
+        notifications: Notifications = Notifications::default(),
         redaction: Redaction = Redaction::default(),
         context: Context = Context::default(),
         audit: Audit = Audit::default(),
@@ -71,6 +73,7 @@ settings! {
         timeout_seconds: u64 = 600,
         persist_days: u32 = 30,
         out_of_band: bool = true,
+        banner_delay_seconds: u64 = 10,
     }
     CommandPolicy {
         deny: Vec<Checked<regex::Regex>> = Vec::new(),
@@ -91,6 +94,15 @@ settings! {
     Tools {
         disabled: Vec<String> = Vec::new(),
         custom: Vec<CustomTool> = Vec::new(),
+        ask: bool = false,
+    }
+    Inquiry {
+        timeout_seconds: u64 = 0,
+        park_seconds: u64 = 60,
+    }
+    Notifications {
+        enabled: bool = true,
+        per_minute: usize = 5,
     }
     Redaction {
         enabled: bool = true,

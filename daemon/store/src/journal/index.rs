@@ -3,9 +3,7 @@
 //! That is about half a kilobyte for 128 KiB of journal, so sled's slow opening and its appetite for space never
 //! matter. It is brought up to date when a query needs it, and rebuilt if it is lost or does not fit the journal.
 
-use std::fs;
 use std::io;
-use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use wisp_types::id;
@@ -13,7 +11,8 @@ use wisp_types::id;
 use super::Journal;
 use super::files::{Position, read_range};
 use super::query::{Fields, Query};
-use crate::create_private_folder;
+use crate::Home;
+use crate::database::{Change, Database};
 
 const BLOCK_BYTES: u64 = 128 << 10;
 const FILTER_BYTES: usize = 512;
@@ -21,8 +20,6 @@ const FILTER_BYTES: usize = 512;
 const SESSION_PREFIX: usize = 4;
 /// The bytes at the end of a block that tell whether the journal is still the one that was indexed.
 const SEAL_BYTES: u64 = 512;
-/// The tree's name carries the format's version.
-const TREE: &str = "blocks-1";
 
 /// Whole lines within one file.
 pub struct Block {
@@ -104,39 +101,22 @@ impl Entry {
 }
 
 pub struct Index {
-    path: PathBuf,
-    /// Read from sled by the first query.
+    database: Database,
+    /// Read from sled when first needed.
     entries: Mutex<Option<Vec<Entry>>>,
 }
 
 impl Index {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, entries: Mutex::default() }
-    }
-
-    /// sled is opened only for a moment, so an idle daemon has none of its threads or memory.
-    fn with_tree<T>(&self, work: impl FnOnce(&sled::Tree) -> sled::Result<T>) -> io::Result<T> {
-        create_private_folder(&self.path)?;
-        let database = sled::Config::new().path(&self.path).cache_capacity(1 << 20).flush_every_ms(None).open()?;
-        let result = work(&database.open_tree(TREE)?)?;
-        database.flush()?;
-        Ok(result)
+    pub fn new(home: &Home) -> Self {
+        Self { database: Database::new(home, "index", "blocks-1"), entries: Mutex::default() }
     }
 
     fn load(&self) -> Option<Vec<Entry>> {
-        let read = || {
-            self.with_tree(|tree| {
-                tree.iter().map(|pair| pair.map(|(key, value)| Entry::decode(&key, &value))).collect()
-            })
-        };
-        // sled can panic on a damaged file.
-        self.path.exists().then(|| std::panic::catch_unwind(std::panic::AssertUnwindSafe(read)).ok()?.ok()?).flatten()
+        self.database.scan([]).ok()?.iter().map(|(key, value)| Entry::decode(key, value)).collect()
     }
 
     fn save(&self, entries: &[Entry]) -> io::Result<()> {
-        self.with_tree(|tree| {
-            entries.iter().map(Entry::encode).try_for_each(|(key, value)| tree.insert(key, value).map(drop))
-        })
+        self.database.apply(entries.iter().map(Entry::encode).map(|(key, value)| Change::Put(key, value)).collect())
     }
 }
 
@@ -152,7 +132,7 @@ impl Journal {
         let is_gapless = entries.windows(2).all(|pair| pair[1].start == pair[0].after() || pair[1].start.offset == 0);
         if !is_gapless || entries.last().is_none_or(|last| self.seal(last) != Some(last.seal)) {
             entries.clear();
-            _ = fs::remove_dir_all(&self.index.path);
+            self.index.database.destroy();
         }
         let (known, start) = (entries.len(), entries.last().map_or(Position::default(), Entry::after));
         if start.file == end.file && end.offset < start.offset + BLOCK_BYTES {
@@ -180,6 +160,11 @@ impl Journal {
             self.index.save(fresh).unwrap_or_else(|error| tracing::warn!("the journal's index was not saved: {error}"));
         }
         Ok(())
+    }
+
+    /// Does now what the next query would have to.
+    pub fn catch_up_index(&self) -> io::Result<()> {
+        self.blocks(&Query::default(), Position::default()).map(drop)
     }
 
     /// The blocks from `start` on that may have a match, and the position after the last line.

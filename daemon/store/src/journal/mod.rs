@@ -18,7 +18,7 @@ use files::{Files, Head};
 use index::Index;
 use parking_lot::Mutex;
 pub use query::Query;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 pub use verify::Chain;
 use wisp_types::event::{AuditPruned, Details, Event, Place, SCHEMA};
 use wisp_types::{VERSION, id};
@@ -34,6 +34,9 @@ pub struct Journal {
     head: File,
     index: Index,
     growth: watch::Sender<()>,
+    rotation: Notify,
+    /// The last event of each request that the daemon before this one left unsettled.
+    unsettled: Mutex<Vec<Event>>,
 }
 
 struct Writer {
@@ -66,12 +69,14 @@ impl Journal {
             head: OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(files.head())?,
             writer: Mutex::new(Writer { file, end, seq: found.seq, hash: found.hash, settings, open: HashMap::new() }),
             synced: Mutex::new(0),
-            index: Index::new(home.store("index")),
+            index: Index::new(home),
             growth: watch::Sender::new(()),
+            rotation: Notify::new(),
+            unsettled: Mutex::default(),
             files,
         };
         let problems = found.problems.into_iter().map(|problem| (daemon_place(), problem.into()));
-        for (place, details) in problems.chain(journal.unfinished(found.settled)?) {
+        for (place, details) in problems.chain(journal.take_over(found.settled)?) {
             // On a full disk the daemon still starts, and refuses to act.
             journal
                 .append(&place, details)
@@ -88,6 +93,11 @@ impl Journal {
     /// Changes whenever a line is added.
     pub fn growth(&self) -> watch::Receiver<()> {
         self.growth.subscribe()
+    }
+
+    /// Resolves when a file has been filled.
+    pub async fn rotated(&self) {
+        self.rotation.notified().await;
     }
 
     /// The event is made even if it cannot be written, or is not meant to be.
@@ -114,6 +124,7 @@ impl Journal {
             writer.file.sync_data()?;
             fs::rename(&path, self.files.rotated(writer.end.file))?;
             writer.end.file += 1;
+            self.rotation.notify_one();
         }
         if is_full || is_replaced {
             writer.file = Arc::new(open_for_append(&path)?);

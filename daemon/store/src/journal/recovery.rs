@@ -3,9 +3,11 @@
 use std::fs::{self, File, OpenOptions};
 use std::io;
 
-use wisp_types::event::{Action, ApprovalSettled, AuditRecovered, CommandOutcome, Details, Event, Place, Verdict};
+use wisp_types::event::{
+    Action, AuditRecovered, CommandOutcome, Details, Event, InquiryAnswered, InquiryParked, InquiryRequested,
+    InquirySettled, Place, PolicyDecision, Verdict,
+};
 use wisp_types::id;
-use wisp_types::request::Settlement;
 
 use super::Journal;
 use super::files::{Files, Head, NO_LINE, Position, line_start, read_range};
@@ -68,15 +70,21 @@ pub fn span(event: &Event) -> Option<(String, bool)> {
             Some((command(), true))
         }
         Details::CommandOutcome(_) => Some((command(), false)),
-        Details::ApprovalPending(it) => Some((it.request.clone(), true)),
+        // What waits in sled is safe there until it is answered, and may wait for months.
+        Details::ApprovalPending(it) if it.kind.is_approval() => Some((it.request.clone(), true)),
+        Details::ApprovalAnswered(it) => Some((it.request.clone(), true)),
         Details::ApprovalSettled(it) => Some((it.request.clone(), false)),
+        Details::InquiryRequested(InquiryRequested { inquiry, .. })
+        | Details::InquiryAnswered(InquiryAnswered { inquiry, .. }) => Some((inquiry.clone(), true)),
+        Details::InquiryParked(InquiryParked { inquiry, .. })
+        | Details::InquirySettled(InquirySettled { inquiry, .. }) => Some((inquiry.clone(), false)),
         _ => None,
     }
 }
 
 impl Journal {
-    /// An ending for each command and request since `settled` that has none.
-    pub(super) fn unfinished(&self, settled: Position) -> io::Result<Vec<(Place, Details)>> {
+    /// Gives an ending for each command since `settled` that has none, and leaves each such request for the inbox.
+    pub(super) fn take_over(&self, settled: Position) -> io::Result<Vec<(Place, Details)>> {
         let mut open: Vec<(String, Event)> = Vec::new();
         self.each_line(settled, |line, _| {
             if let Ok(event) = serde_json::from_slice(line)
@@ -87,33 +95,35 @@ impl Journal {
             }
             true
         })?;
-        Ok(open.into_iter().filter_map(|(_, event)| Some((event.place, ending(event.details)?))).collect())
+        let mut endings = Vec::new();
+        for (key, event) in open {
+            // Should this daemon die too, the next one has to find it again.
+            self.writer.lock().open.insert(key, settled);
+            match event.details {
+                Details::PolicyDecision(decision) => endings.push((event.place, unknown_outcome(decision).into())),
+                _ => self.unsettled.lock().push(event),
+            }
+        }
+        Ok(endings)
+    }
+
+    pub fn take_unsettled(&self) -> Vec<Event> {
+        std::mem::take(&mut self.unsettled.lock())
     }
 }
 
-fn ending(beginning: Details) -> Option<Details> {
-    Some(match beginning {
-        Details::PolicyDecision(decision) => Details::from(CommandOutcome {
-            command: decision.command,
-            exit_status: None,
-            timed_out: false,
-            truncated: false,
-            stdout: String::new(),
-            stderr: "the daemon ended while this was running, so its outcome is unknown".into(),
-            seconds: 0.0,
-            stopped: true,
-            origin: decision.origin,
-            sandbox_refusal: None,
-            sandbox_paths: Vec::new(),
-        }),
-        Details::ApprovalPending(it) => ApprovalSettled {
-            request: it.request,
-            command: it.command,
-            thread: it.thread,
-            outcome: Settlement::Withdrawn,
-            via: None,
-        }
-        .into(),
-        _ => return None,
-    })
+fn unknown_outcome(decision: PolicyDecision) -> CommandOutcome {
+    CommandOutcome {
+        command: decision.command,
+        exit_status: None,
+        timed_out: false,
+        truncated: false,
+        stdout: String::new(),
+        stderr: "the daemon ended while this was running, so its outcome is unknown".into(),
+        seconds: 0.0,
+        stopped: true,
+        origin: decision.origin,
+        sandbox_refusal: None,
+        sandbox_paths: Vec::new(),
+    }
 }

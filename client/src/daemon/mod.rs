@@ -1,39 +1,24 @@
 //! Finding the daemon, and starting it when none answers.
 
-use std::ffi::OsStr;
-use std::fs::{DirBuilder, File, OpenOptions};
+mod start;
+
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
-use std::process::{Command, Stdio};
 
 use hyper_util::rt::TokioIo;
+pub use start::{install, service_manager};
 use tonic::transport::{Channel, Endpoint};
 use wisp_proto::v1::{
-    self, audit_client, classifiers_client, config_client, daemon_client, gate_client, inbox_client, models_client,
-    sessions_client,
+    self, audit_client, classifiers_client, config_client, daemon_client, facts_client, gate_client, inbox_client,
+    models_client, sessions_client,
 };
 use wisp_proto::{MAX_MESSAGE_BYTES, PROTOCOL, socket};
+use wisp_types::request::Request;
 use wisp_types::{Failure, VERSION};
 
 use crate::error::Result;
 use crate::terminal::{self, Style};
-
-/// The daemon keeps these of the environment, and those that end in `_PROXY`: a caller's own come with each session.
-const KEPT_VARIABLES: [&str; 7] = [
-    "HOME",
-    "WISP_LOG",
-    "WISP_LANDLOCK_ABI",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "XDG_RUNTIME_DIR",
-];
-
-/// Set by other agents in their sandboxes. A daemon started there would stay confined for every later client.
-const OTHER_SANDBOXES: [&str; 3] = ["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME"];
 
 pub struct Daemon {
     channel: Channel,
@@ -54,6 +39,7 @@ impl Daemon {
         classifiers: classifiers_client::ClassifiersClient,
         config: config_client::ConfigClient,
         control: daemon_client::DaemonClient,
+        facts: facts_client::FactsClient,
         gate: gate_client::GateClient,
         inbox: inbox_client::InboxClient,
         models: models_client::ModelsClient,
@@ -70,7 +56,14 @@ impl Daemon {
         let mismatch = format!("wisp is {VERSION} and the running daemon is {version}");
         if daemon.stop(true).await? {
             terminal::say(Style::Muted, &format!("{mismatch}; it was idle, so it is being restarted"));
-            return Self::start().await;
+            let daemon = Self::start().await?;
+            if daemon.identity.version != VERSION {
+                terminal::say(
+                    Style::Caution,
+                    "the wispd that starts is still of another release; install it beside wisp, and if it is a service run `wisp daemon install` again",
+                );
+            }
+            return Ok(daemon);
         }
         let busy = format!("{mismatch}; it is busy, so run `wisp daemon restart` once its sessions have ended");
         if protocol != PROTOCOL {
@@ -121,74 +114,32 @@ impl Daemon {
         }
     }
 
-    async fn start() -> Result<Self> {
-        let home = socket::home()?;
-        if OTHER_SANDBOXES.iter().any(|name| std::env::var_os(name).is_some()) {
-            return Err(Failure::runtime(
-                "no daemon is running, and this is another agent's sandbox; run `wisp daemon start` in a terminal",
-            )
-            .into());
-        }
-        let unusable = |error| {
-            Failure::runtime(format!(
-                "{} cannot be used as wisp's home ({error}); set WISP_HOME to a folder of your own",
-                home.display()
-            ))
-        };
-        // Of clients that start together, one starts the daemon and the rest find it.
-        let turn = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&home)
-            .and_then(|()| lock(&home.join("start.lock")))
-            .map_err(unusable)?;
-        if let Some(daemon) = Self::running().await? {
-            return Ok(daemon);
-        }
-        spawn(&home)?;
-        drop(turn);
-        Self::running().await?.ok_or_else(|| {
-            Failure::runtime(format!("the daemon stopped as it started; see {}", home.join("logs").display())).into()
-        })
-    }
-
     /// True once it has gone; false if it was to stop only when idle, and is not.
     pub async fn stop(&self, only_if_idle: bool) -> Result<bool> {
         let stopping = self.control().stop(v1::StopRequest { only_if_idle }).await?.into_inner().stopping;
         if stopping {
-            // It holds this lock for as long as it lives. The wait is off this thread, which must say goodbye to it.
-            let path = socket::home()?.join(socket::LOCK_FILE_NAME);
-            tokio::task::spawn_blocking(move || lock(&path)).await.map_err(io::Error::from)??;
+            // Off this thread, which must say goodbye to it.
+            let (home, pid) = (socket::home()?, self.identity.pid);
+            let waiting = move || {
+                // Not for the lock itself, which a service manager may give straight to the next daemon.
+                while start::holder(&home).is_some_and(|holder| holder.is_empty() || holder == pid.to_string()) {
+                    std::thread::sleep(start::POLL);
+                }
+            };
+            tokio::task::spawn_blocking(waiting).await.map_err(io::Error::from)?;
         }
         Ok(stopping)
     }
-}
 
-fn lock(path: &Path) -> io::Result<File> {
-    let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
-    file.lock().map(|()| file)
-}
+    /// As [`Self::running`], but it does not have a service manager start one.
+    pub async fn already_running() -> Result<Option<Self>> {
+        if start::holder(&socket::home()?).is_some() { Self::running().await } else { Ok(None) }
+    }
 
-/// Returns once the daemon is listening.
-fn spawn(home: &Path) -> Result {
-    let program = std::env::current_exe()?.canonicalize()?.with_file_name("wispd");
-    let is_kept = |name: &OsStr| {
-        name.to_str().is_some_and(|name| KEPT_VARIABLES.contains(&name) || name.to_uppercase().ends_with("_PROXY"))
-    };
-    let mut command = Command::new(&program);
-    command
-        .arg("--detach")
-        .env_clear()
-        .envs(std::env::vars_os().filter(|(name, _)| is_kept(name)))
-        .env("WISP_HOME", home);
-    let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
-    let mut child = spawned.map_err(|error| {
-        Failure::runtime(format!("{} cannot be started ({error}); install it beside wisp", program.display()))
-    })?;
-    // It closes its standard error when it is ready, having written to it only if it failed.
-    match child.stderr.take().map(io::read_to_string).transpose()?.filter(|said| !said.is_empty()) {
-        Some(said) => Err(Failure::runtime(format!("the daemon could not start: {}", said.trim())).into()),
-        None => Ok(()),
+    /// Everything that waits for the person now.
+    pub async fn waiting(&self) -> Result<Vec<Request>> {
+        let first = self.inbox().watch(v1::Empty {}).await?.into_inner().message().await?;
+        Ok(first.ok_or_else(|| tonic::Status::unavailable("the daemon is stopping"))?.parse()?)
     }
 }
 

@@ -1,0 +1,196 @@
+//! What the inbox shows, and what each key means. Nothing here touches the terminal or the daemon.
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use wisp_types::request::{Decision, Request, RequestKind};
+use wisp_types::text::inert_line;
+
+use crate::request::{age, asker, describe, scope_hint, scope_keys, wrapped};
+use crate::terminal::{Style, fitted};
+
+const MAX_LISTED: usize = 8;
+
+pub enum Intent {
+    Answer(Box<Request>, Decision),
+    Quit,
+}
+
+#[derive(Default)]
+pub struct Screen {
+    requests: Vec<Request>,
+    index: usize,
+    /// The first row of the selected request that is shown, how many are, and whether its last has been.
+    scroll: usize,
+    page: usize,
+    is_read: bool,
+    /// Keys answer only while this is set.
+    pub is_armed: bool,
+    /// An answer to a question, or a word to go with a refusal, as it is typed.
+    draft: Option<(Box<Request>, String)>,
+    notice: Option<(Style, String)>,
+}
+
+impl Screen {
+    pub fn selected(&self) -> Option<&Request> {
+        self.requests.get(self.index)
+    }
+
+    fn select(&mut self, index: usize) {
+        let index = index.min(self.requests.len().saturating_sub(1));
+        (self.index, self.scroll, self.is_read) = (index, 0, false);
+    }
+
+    /// True if there is a new request among them.
+    pub fn update(&mut self, requests: Vec<Request>) -> bool {
+        let has_news = requests.iter().any(|new| !self.requests.iter().any(|old| old.id == new.id));
+        let before = self.selected().cloned();
+        self.requests = requests;
+        match self.requests.iter().position(|request| Some(request) == before.as_ref()) {
+            Some(index) => self.index = index,
+            None => {
+                self.select(self.index);
+                self.notice = before
+                    .map(|gone| (Style::Muted, format!("settled elsewhere: {}", gone.subject.command)))
+                    .or(self.notice.take());
+            }
+        }
+        has_news
+    }
+
+    pub fn report(&mut self, outcome: Result<String, String>, request: &Request) {
+        if outcome.is_ok() {
+            self.requests.retain(|other| other.id != request.id);
+            self.select(self.index);
+        }
+        self.notice =
+            Some(outcome.map_or_else(
+                |why| (Style::Alarm, why),
+                |it| (Style::Good, format!("{it}: {}", request.subject.command)),
+            ));
+    }
+
+    pub fn handle(&mut self, event: Event) -> Option<Intent> {
+        let key = match (event, &mut self.draft) {
+            (Event::Key(KeyEvent { code: KeyCode::Char('c'), modifiers: KeyModifiers::CONTROL, .. }), _) => {
+                return Some(Intent::Quit);
+            }
+            (Event::Key(KeyEvent { code, modifiers: KeyModifiers::NONE | KeyModifiers::SHIFT, .. }), _) => code,
+            (Event::Paste(text), Some((_, draft))) => {
+                draft.push_str(&text.replace(['\r', '\n'], " "));
+                return None;
+            }
+            _ => return None,
+        };
+        if self.draft.is_some() {
+            return self.type_into_draft(key);
+        }
+        match key {
+            KeyCode::Char('q') | KeyCode::Esc => return Some(Intent::Quit),
+            KeyCode::Up => self.select(self.index.saturating_sub(1)),
+            KeyCode::Down | KeyCode::Tab => self.select(self.index + 1),
+            KeyCode::PageUp | KeyCode::Char('b') => self.scroll = self.scroll.saturating_sub(self.page),
+            KeyCode::PageDown | KeyCode::Char(' ') => self.scroll += self.page,
+            key if self.is_armed => return self.choose(key),
+            _ => {}
+        }
+        None
+    }
+
+    fn choose(&mut self, key: KeyCode) -> Option<Intent> {
+        let request = Box::new(self.selected()?.clone());
+        let subject = &request.subject;
+        let decision = match (subject.kind, key) {
+            (RequestKind::Fact, KeyCode::Char('k')) if self.is_read => Decision::Keep,
+            (RequestKind::Fact, KeyCode::Char('d')) => Decision::Drop,
+            (RequestKind::Question, KeyCode::Char('d')) => Decision::Decline,
+            (RequestKind::Question, KeyCode::Char(digit @ '1'..='9')) => {
+                Decision::Reply(subject.options.get(digit.to_digit(10)? as usize - 1)?.clone())
+            }
+            (kind, KeyCode::Char('n')) if kind.is_approval() => Decision::Deny(None),
+            (kind, KeyCode::Enter) if kind != RequestKind::Fact => {
+                self.draft = Some((request, String::new()));
+                return None;
+            }
+            (kind, KeyCode::Char(pressed)) if kind.is_approval() && self.is_read => {
+                Decision::Approve(scope_keys(subject).find(|(_, key)| *key == pressed)?.0)
+            }
+            _ => return None,
+        };
+        Some(Intent::Answer(request, decision))
+    }
+
+    /// A draft stays with its request even if that goes, so that the rest of a sentence is never taken for keys.
+    fn type_into_draft(&mut self, key: KeyCode) -> Option<Intent> {
+        let (request, mut text) = self.draft.take()?;
+        match key {
+            KeyCode::Esc => return None,
+            KeyCode::Enter if !text.trim().is_empty() => {
+                let decision = if request.subject.kind.is_approval() {
+                    Decision::Deny(Some(text))
+                } else {
+                    request.subject.reply(&text)
+                };
+                return Some(Intent::Answer(request, decision));
+            }
+            KeyCode::Backspace => _ = text.pop(),
+            KeyCode::Char(c) => text.push(c),
+            _ => {}
+        }
+        self.draft = Some((request, text));
+        None
+    }
+
+    fn keys(&self) -> String {
+        let Some(Request { subject, .. }) = self.selected().filter(|_| self.is_armed) else { return "q quit".into() };
+        let own = match subject.kind {
+            _ if !self.is_read => "Space reads on; it can be accepted once you have seen the end".into(),
+            RequestKind::Fact => "k keep · d drop".into(),
+            RequestKind::Question if subject.options.is_empty() => "Enter answer · d decline".into(),
+            RequestKind::Question => format!("1–{} choose · Enter answer · d decline", subject.options.len()),
+            _ => format!("{} · n no · Enter no, saying why", scope_hint(subject)),
+        };
+        format!("{own}{} · q quit", if self.requests.len() > 1 { " · ↑↓ others" } else { "" })
+    }
+
+    /// Exactly `height` rows. It notes how much of the selected request they show.
+    pub fn rows(&mut self, width: usize, height: usize) -> Vec<(Style, String)> {
+        let mut rows = vec![(Style::Strong, format!("wisp inbox · {} waiting", self.requests.len()))];
+        let listed = MAX_LISTED.min(height / 4).max(1);
+        for (index, request) in
+            self.requests.iter().enumerate().skip((self.index + 1).saturating_sub(listed)).take(listed)
+        {
+            let (style, mark) = if index == self.index { (Style::Strong, '›') } else { (Style::Muted, ' ') };
+            let (kind, about) = (request.subject.kind, inert_line(&request.subject.command));
+            rows.push((style, fitted(&format!("{mark} {:>6}  {kind:<8}  {about}", age(request)), width)));
+        }
+        rows.push((Style::Plain, String::new()));
+
+        let mut body = self
+            .selected()
+            .map_or_else(|| vec![(Style::Muted, "Nothing is waiting. What comes will show here.".into())], describe);
+        body.extend(
+            self.selected()
+                .map(|it| (Style::Muted, fitted(&format!("  asked by {}, {} ago", asker(it), age(it)), width))),
+        );
+        // The keys get two rows, or more on a narrow screen.
+        self.page = height.saturating_sub(rows.len() + 1 + 120_usize.div_ceil(width)).max(1);
+        self.scroll = self.scroll.min(body.len().saturating_sub(self.page));
+        self.is_read |= self.scroll + self.page >= body.len();
+        rows.extend(body.into_iter().skip(self.scroll).take(self.page));
+
+        let notice = self
+            .notice
+            .as_ref()
+            .map_or((Style::Plain, String::new()), |(style, text)| (*style, fitted(&inert_line(text), width)));
+        let footer = match &self.draft {
+            Some((request, text)) if request.subject.kind.is_approval() => {
+                format!("No, because (Esc cancels): {text}▏")
+            }
+            Some((_, text)) => format!("Answer (Esc cancels): {text}▏"),
+            None => self.keys(),
+        };
+        let footer: Vec<_> = [notice].into_iter().chain(wrapped(Style::Plain, &footer, ["", ""])).collect();
+        rows.resize(height.saturating_sub(footer.len()), (Style::Plain, String::new()));
+        rows.extend(footer);
+        rows.split_off(rows.len() - height.min(rows.len()))
+    }
+}

@@ -1,0 +1,72 @@
+//! The requests that are waiting, and what became of the latest others.
+
+use std::collections::VecDeque;
+
+use tokio::sync::{oneshot, watch};
+use tokio_util::sync::CancellationToken;
+use wisp_store::Recorder;
+use wisp_types::request::{Request, Settlement, Ticket};
+use wisp_types::{Failure, id};
+
+use crate::Answered;
+
+/// How many settled requests are remembered, to tell a late answerer what became of one.
+const REMEMBERED: usize = 1024;
+
+pub struct Waiting {
+    pub ticket: Ticket,
+    pub out_of_band: bool,
+    pub recorder: Recorder,
+    /// Who takes the answer. With nobody, the request is on the shelf.
+    pub asker: Option<oneshot::Sender<Answered>>,
+    /// Ends its banner and its deadline.
+    pub over: CancellationToken,
+}
+
+impl Waiting {
+    pub fn new(request: Request, recorder: Recorder) -> Self {
+        let ticket = Ticket { request, secret: id::random(32) };
+        Self { ticket, out_of_band: true, recorder, asker: None, over: CancellationToken::new() }
+    }
+}
+
+#[derive(Default)]
+pub struct Table {
+    waiting: Vec<Waiting>,
+    settled: VecDeque<(String, Settlement)>,
+    pub changes: watch::Sender<()>,
+}
+
+impl Table {
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.waiting.iter().map(|waiting| &waiting.ticket.request)
+    }
+
+    pub fn insert(&mut self, waiting: Waiting) {
+        let at = self.waiting.partition_point(|it| it.ticket.request.asked_at <= waiting.ticket.request.asked_at);
+        self.waiting.insert(at, waiting);
+        self.changes.send_replace(());
+    }
+
+    pub fn find(&mut self, id: &str) -> Result<&mut Waiting, Failure> {
+        self.waiting.iter_mut().find(|waiting| waiting.ticket.request.id == id).ok_or_else(|| {
+            Failure::runtime(match self.settled.iter().find(|(settled, _)| settled == id).map(|(_, outcome)| outcome) {
+                Some(Settlement::TimedOut) => format!("request {id} timed out, so nothing will run"),
+                Some(Settlement::Withdrawn) => format!("request {id} was withdrawn by its asker, so nothing will run"),
+                Some(outcome) => format!("request {id} was already answered: it was {outcome}"),
+                None => format!("no request {id} is waiting; `wisp inbox` shows those that are"),
+            })
+        })
+    }
+
+    /// Whoever takes a request out is the one who settles it.
+    pub fn take(&mut self, id: &str, outcome: Settlement) -> Option<Waiting> {
+        let index = self.requests().position(|request| request.id == id)?;
+        let waiting = self.waiting.remove(index);
+        waiting.over.cancel();
+        self.settled.truncate(REMEMBERED - 1);
+        self.settled.push_front((id.into(), outcome));
+        self.changes.send_replace(());
+        Some(waiting)
+    }
+}
