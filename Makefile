@@ -1,6 +1,7 @@
 # make run [PROMPT="…"] [YES=1]   set up, build, offer a model, and open chat or answer the prompt
 # make test                       every test that needs no model
 # make test-live                  the tests that need a real model or the package registries
+# make eval [MODEL=name] [HALF=tune|held-out]   everyday chores for a real model
 # make lint | bench | classifier | fuzz
 
 WISP := $(or $(CARGO_TARGET_DIR),target)/release/wisp
@@ -11,7 +12,7 @@ CONSENT := $(if $(filter 1,$(YES)),--yes)
 export WISP_PROMPT := $(if $(filter command line,$(origin PROMPT)),$(value PROMPT))
 unexport PROMPT
 
-.PHONY: run build test test-live lint bench classifier fuzz
+.PHONY: run build test test-live eval lint bench classifier fuzz
 
 run: build
 	@$(WISP) models pull $(CONSENT) >&2
@@ -28,6 +29,9 @@ test:
 test-live:
 	@scripts/packages.sh test $(CONSENT)
 	cargo test --locked --workspace -- --ignored --test-threads 1
+
+eval: build
+	cargo run --locked --release --example eval -- "$(or $(MODEL),system)" $(or $(HALF),all)
 
 lint:
 	cargo fmt --all --check

@@ -32,6 +32,7 @@ else
         need ssh-agent openssh-client
         need npm npm
         need dunst dunst
+        need gnome-keyring-daemon gnome-keyring
         need Xvfb xvfb
         need dbus-daemon dbus
         need systemd-analyze systemd

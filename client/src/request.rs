@@ -27,8 +27,16 @@ pub fn scope_hint(subject: &Subject) -> String {
     scope_keys(subject).map(|(scope, key)| format!("{key} {}", label(scope))).collect::<Vec<_>>().join(" · ")
 }
 
-/// Rows that fit the terminal, each behind a gutter: one for the first, and one for the rest.
+/// wisp's own words, broken between them, with an indent for the first row and one for the rest.
 pub fn wrapped(style: Style, line: &str, [first, rest]: [&str; 2]) -> Vec<(Style, String)> {
+    let options = textwrap::Options::new(terminal::columns()).initial_indent(first).subsequent_indent(rest);
+    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&inert_line(line), options).into_iter().map(|row| (style, row.into())).collect()
+}
+
+/// A line behind a gutter, which its wrapped rows keep. Every blank in it is shown.
+fn set_off(style: Style, line: &str) -> Vec<(Style, String)> {
+    let [first, rest] = ["  │ ", "  ┆ "];
     let (mut rows, mut used, room) =
         (vec![first.to_owned()], 0, terminal::columns().saturating_sub(rest.width()).max(8));
     for c in inert(line).replace('\t', "    ").chars() {
@@ -44,8 +52,7 @@ pub fn wrapped(style: Style, line: &str, [first, rest]: [&str; 2]) -> Vec<(Style
 
 /// All of a request, a row at a time. Each line of the command is set off, so that none can pass for wisp's own.
 pub fn describe(Request { subject, id, .. }: &Request) -> Vec<(Style, String)> {
-    let set_off = |style, line: &str| wrapped(style, line, ["  │ ", "  ┆ "]);
-    let aside = |text: &str| wrapped(Style::Muted, &inert_line(text), ["  ", "    "]);
+    let aside = |text: &str| wrapped(Style::Muted, text, ["  ", "    "]);
     let level = if subject.kind.is_approval() { subject.level.name() } else { subject.kind.name() };
     let style = if subject.is_alarming() { Style::Alarm } else { Style::Caution };
     let mut rows = wrapped(style, &format!("{} ({level}, request {id})", subject.title()), ["", ""]);

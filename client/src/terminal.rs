@@ -3,11 +3,12 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use wisp_types::text::{inert, inert_line};
 
-use crate::error::Result;
+use crate::error::{EXIT_INTERRUPTED, Error, Result};
 
 /// Back to the start of the line, and clear it.
 pub const ERASE_LINE: &str = "\r\x1b[2K";
@@ -153,6 +154,23 @@ pub fn read_line(question: &str) -> Result<String> {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(answer.trim().into())
+}
+
+/// A line that is not echoed as it is typed.
+pub fn read_secret(question: &str) -> Result<String> {
+    let Ok(usual) = tcgetattr(io::stdin()) else { return Ok(io::read_to_string(io::stdin())?.trim().into()) };
+    let mut silent = usual.clone();
+    // Ctrl-C ends the line instead of the process, which would leave the terminal silent.
+    silent.local_modes.remove(LocalModes::ECHO | LocalModes::ISIG);
+    silent.special_codes[SpecialCodeIndex::VEOL] = usual.special_codes[SpecialCodeIndex::VINTR];
+    tcsetattr(io::stdin(), OptionalActions::Flush, &silent).map_err(io::Error::from)?;
+    draw(&paint(Style::Strong, question));
+    let mut line = [0; 4096];
+    let length = rustix::io::read(io::stdin(), &mut line);
+    _ = tcsetattr(io::stdin(), OptionalActions::Now, &usual);
+    draw("\n");
+    let line = line[..length.map_err(io::Error::from)?].strip_suffix(b"\n").ok_or(Error::Exit(EXIT_INTERRUPTED))?;
+    Ok(String::from_utf8_lossy(line).trim().into())
 }
 
 pub fn confirm(question: &str) -> Result<bool> {

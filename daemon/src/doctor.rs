@@ -39,7 +39,7 @@ pub async fn examine(state: &State, caller: &Caller) -> Vec<Finding> {
     }
     found.extend(state.services.door.grants.all().err().map(|failure| ("approvals", failed(failure))));
     found.extend(state.inbox().facts.all().err().map(|failure| ("facts", failed(failure))));
-    found.extend(state.inbox().damage().map(|failure| ("inbox", failed(failure))));
+    found.extend(state.inbox().resume().await.err().map(|failure| ("inbox", failed(failure))));
     found.into_iter().map(|(check, (status, detail))| Finding { check: check.into(), status, detail }).collect()
 }
 
@@ -104,12 +104,13 @@ fn classifier(state: &State, config: &Config) -> Outcome {
 
 async fn model(state: &State, config: &Config, caller: &Caller) -> Result<Outcome, String> {
     let model = state.services.model("system", config, caller).map_err(|failure| failure.message)?;
-    let prompt = Prompt { messages: vec![Message::user("Say hello.")], max_tokens: Some(1), ..Prompt::default() };
+    let prompt = Prompt::aside(vec![Message::user("Say hello.")], 1);
     let trial = async { model.backend.complete(prompt, &mut drop).await.and(model.backend.capabilities().await) };
     let capabilities = tokio::time::timeout(MODEL_PATIENCE, trial)
         .await
         .map_err(|_| format!("{} did not answer in two minutes", model.name))?;
     let capabilities = capabilities.map_err(|error| error.to_string())?;
     let how = if capabilities.tool_calling { "calls tools" } else { "runs commands through bash blocks" };
-    Ok((Health::Ok, format!("{} answers, {how} and has a window of {} tokens", model.name, capabilities.window)))
+    let has = if capabilities.window_assumed { "is taken to have" } else { "has" };
+    Ok((Health::Ok, format!("{} answers, {how} and {has} a window of {} tokens", model.name, capabilities.window)))
 }

@@ -31,6 +31,8 @@ enum Errand {
     #[command(hide = true)]
     Banner,
     #[command(hide = true)]
+    Keychain,
+    #[command(hide = true)]
     Store { path: PathBuf },
 }
 
@@ -39,6 +41,7 @@ fn main() -> ExitCode {
     let outcome = match errand {
         None => startup::start(detach).and_then(server::run),
         Some(Errand::Banner) => wisp_inbox::notify::present().map_err(Into::into),
+        Some(Errand::Keychain) => wisp_models::keychain::serve().map_err(Into::into),
         Some(Errand::Store { path }) => wisp_store::database::keep(&path).map_err(Into::into),
     };
     match outcome {

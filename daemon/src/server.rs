@@ -45,7 +45,8 @@ async fn serve(api: Api, listener: std::os::unix::net::UnixListener, is_activate
     let state = Arc::clone(&api.0);
     let tenure = Arc::new(Tenure::new(state.home.path()));
     leave_when_displaced(Arc::clone(&state), Arc::clone(&tenure))?;
-    state.inbox().resume(state.services.journal.take_unsettled()).await;
+    // Commands can run without it, and it is tried again whenever the person looks.
+    _ = state.inbox().resume().await.inspect_err(|failure| tracing::error!("{failure}"));
     listener.set_nonblocking(true)?;
     let connections =
         UnixListenerStream::new(UnixListener::from_std(listener)?).map(|accepted| accepted.map(Connection::new));
@@ -109,7 +110,7 @@ fn leave_when_displaced(state: Arc<State>, tenure: Arc<Tenure>) -> std::io::Resu
         if tenure.wait_until(|it| it.lock.is_lost() || it.socket.is_lost()) {
             let draining = Arc::clone(&state);
             runtime.spawn(async move {
-                for work in [&draining.sessions, &draining.pulls] {
+                for work in [&draining.sessions, &draining.services.pulls.tasks] {
                     work.close();
                     work.wait().await;
                 }

@@ -5,21 +5,19 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wisp_agent::Services;
+use wisp_agent::{Pulls, Services};
 use wisp_door::{Door, Programs};
 use wisp_inbox::Inbox;
 use wisp_models::Models;
+use wisp_models::keychain::Keychain;
 use wisp_store::config::{Config, ConfigFile};
 use wisp_store::journal::Journal;
 use wisp_store::{Home, Recorder};
 
 pub struct State {
     pub home: Home,
-    pub services: Services,
-    /// For what happens outside any session.
-    pub recorder: Recorder,
+    pub services: Arc<Services>,
     pub sessions: TaskTracker,
-    pub pulls: TaskTracker,
     pub stopping: CancellationToken,
 }
 
@@ -41,13 +39,12 @@ impl State {
         };
         let abi_cap = std::env::var("WISP_LANDLOCK_ABI").ok().and_then(|cap| cap.parse().ok()).unwrap_or(u8::MAX);
         let recorder = Recorder::for_daemon(Arc::clone(&journal));
-        let inbox = Inbox::new(&home, recorder.clone(), own.clone());
+        let inbox = Inbox::new(&home, recorder.clone(), journal.take_unsettled(), own.clone());
         let door = Arc::new(Door::new(&home, inbox, programs, abi_cap));
+        let models = Models::new(&home, beside("wisp-engine"), Keychain(own.clone()));
         Ok(Self {
-            recorder,
-            services: Services { config, journal, door, models: Models::new(&home, beside("wisp-engine")) },
+            services: Arc::new(Services { config, journal, recorder, door, models, pulls: Pulls::default() }),
             sessions: TaskTracker::new(),
-            pulls: TaskTracker::new(),
             stopping: CancellationToken::new(),
             home,
         })
@@ -59,7 +56,7 @@ impl State {
 
     /// Whether stopping now would cut nothing short.
     pub fn is_idle(&self) -> bool {
-        self.sessions.is_empty() && self.pulls.is_empty()
+        self.sessions.is_empty() && self.services.pulls.tasks.is_empty()
     }
 
     /// Does now what the first command would otherwise wait for.

@@ -47,7 +47,11 @@ fn every_setting_and_event_is_in_it_and_its_example_tool_is_valid() {
     let (world, config, formats) = (World::default(), page("config.md"), page("formats.md"));
     world.write("../.wisp/config.json", config.split("```json").nth(1).unwrap().split("```").next().unwrap());
     for row in world.wisp(&["config", "list"]).ok().lines() {
-        has(&config, &format!("`{}`", row.split('\t').next().unwrap()));
+        let key = row.split('\t').next().unwrap();
+        let of_backend = ["local.", "ollama.", "llamacpp.", "lmstudio.", "mlx.", "openai."]
+            .iter()
+            .find_map(|backend| key.strip_prefix(backend));
+        has(&config, &of_backend.map_or_else(|| format!("`{key}`"), |key| format!("`BACKEND.{key}`")));
     }
     Details::KINDS.iter().for_each(|kind| has(&formats, &format!("| `{kind}` |")));
 }

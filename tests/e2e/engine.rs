@@ -1,47 +1,26 @@
-//! Pulling, importing and running a real but tiny model in the real worker.
+//! Running a real but tiny model in the real worker.
 
 use serde_json::json;
-use wisp_tests::hub::{COMMIT, Hub, tiny_model};
+use wisp_tests::hub::{Hub, sharded_model, tiny_model};
 use wisp_tests::{World, has};
 
-const FALLBACK: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+pub const FALLBACK: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 
-fn without_a_model(hub: &Hub) -> World {
+pub fn without_a_model(hub: &Hub) -> World {
     let mut world = World::default();
-    std::fs::remove_file(world.wisp_home.join("config.json")).unwrap();
+    world.forget_the_model();
     world.set_variable("HF_ENDPOINT", &hub.url);
     world
 }
 
-fn with_the_tiny_model() -> World {
+pub fn with_the_tiny_model() -> World {
     let world = without_a_model(&Hub::start(FALLBACK, tiny_model()));
     world.wisp(&["models", "pull", &format!("{FALLBACK}:q8_0"), "--yes"]).ok();
     world
 }
 
-fn model_file(world: &World) -> std::path::PathBuf {
+pub fn model_file(world: &World) -> std::path::PathBuf {
     world.wisp_home.join(format!("models/{FALLBACK}/Q8_0.gguf"))
-}
-
-#[test]
-fn a_first_run_offers_a_model_and_downloads_nothing_unasked() {
-    let hub = Hub::start(FALLBACK, tiny_model());
-    let world = without_a_model(&hub);
-    world.wisp(&["Hi"]).fails(1, &format!("wisp models pull {FALLBACK}"));
-    world.wisp(&["models", "pull", FALLBACK]).fails(1, "nothing was downloaded");
-    let mut declined = world.terminal(&["Hi"]);
-    let offer = declined.wait_for("[y/N]");
-    ["apache-2.0", "model.safetensors", " bytes) to download into", ".cache/huggingface/hub", "only the fallback"]
-        .iter()
-        .for_each(|text| has(&offer, text));
-    declined.press("\r");
-    assert_eq!((declined.finish().0, hub.behaviour.lock().unwrap().downloads.len()), (1, 0));
-
-    let mut accepted = world.terminal(&["Hi"]);
-    accepted.wait_for("[y/N]");
-    accepted.press("y\r");
-    let (code, screen) = accepted.finish();
-    assert!(code == 0 && screen.contains("aaaa"), "{screen}");
 }
 
 #[test]
@@ -59,7 +38,7 @@ fn a_second_prompt_neither_reloads_the_model_nor_reads_the_instructions_again() 
 #[test]
 fn killing_the_worker_fails_one_turn_and_waiting_requests_live_on() {
     let world = with_the_tiny_model();
-    world.write("../.wisp/config.json", r#"{ "local": { "contextLength": 200000 } }"#);
+    world.configure(json!({ "local": { "contextLength": 200_000 } }));
     let mut waiting = world.start(&["exec", "--ask", "--", "touch made"]);
     let id = waiting.request();
 
@@ -91,25 +70,71 @@ fn a_corrupt_model_file_is_named_as_such() {
 }
 
 #[test]
-fn a_gguf_is_checked_resumed_and_used_as_it_is() {
-    let gguf = std::fs::read(model_file(&with_the_tiny_model())).unwrap();
-    let hub =
-        Hub::start("someone/tiny", vec![("tiny-Q8_0.gguf".into(), gguf.clone()), ("run.py".into(), b"code".into())]);
-    let world = without_a_model(&hub);
-    let pull = || world.wisp(&["models", "pull", "someone/tiny", "--yes", "--trust-publisher"]);
-    world.wisp(&["models", "pull", "someone/tiny", "--yes"]).fails(1, "--trust-publisher");
-    world.wisp(&["models", "pull", "someone/other", "--yes"]).fails(1, "403");
+fn a_cold_start_skips_the_instructions_even_after_their_saved_state_was_damaged() {
+    let world = with_the_tiny_model();
+    let unread_when_cold = || {
+        world.wisp(&["daemon", "stop"]).ok();
+        let usage = world.wisp(&["--json", "Go"]).json()["receipt"]["usage"].take();
+        usage["input"].as_u64().unwrap() - usage["cached"].as_u64().unwrap()
+    };
+    let whole = unread_when_cold();
+    assert!(whole > 500 && unread_when_cold() < 20);
+    world.shell("for state in ../.wisp/cache/engine/*; do head -c 6000 $state > cut; mv cut $state; done").ok();
+    assert!(unread_when_cold() == whole && unread_when_cold() < 20);
+}
 
-    hub.behaviour.lock().unwrap().corrupts = true;
-    pull().fails(1, "digest");
-    *hub.behaviour.lock().unwrap() = wisp_tests::hub::Behaviour { breaks_off: true, ..Default::default() };
-    pull().fails(1, "pull again to resume");
-    assert_eq!(world.wisp(&["models", "list", "--json"]).ok(), "[]\n");
-    assert_eq!(pull().ok(), "local:someone/tiny:Q8_0\n");
-    assert_eq!(hub.behaviour.lock().unwrap().downloads, [0, gguf.len() / 2]);
+#[test]
+fn sessions_that_take_turns_each_keep_what_was_read_for_them() {
+    let world = with_the_tiny_model();
+    // Only a schema makes this model stop.
+    world.configure(json!({ "local": { "contextLength": 4096 } }));
+    world.write("yes.json", r#"{ "enum": ["yes"] }"#);
+    assert_eq!(world.wisp(&["--no-tools", "--schema", "yes.json", "Well?"]).ok(), "\"yes\"\n");
 
-    let cached = format!("../.cache/huggingface/hub/models--someone--tiny/snapshots/{COMMIT}/tiny-Q8_0.gguf");
-    assert_eq!(std::fs::read(world.project.join(&cached)).unwrap(), gguf);
-    has(&world.wisp(&["Hi"]).ok(), "aaaa");
-    world.exec(&format!("echo x >> {cached}")).is_stopped("sandbox refused");
+    let mut chat = world.terminal(&["chat", "--no-tools"]);
+    let mut speak = |line: &str| {
+        chat.enter(line);
+        chat.wait_until("a reply", |screen| screen.trim_end().ends_with('›') && screen.contains("aaaa"));
+    };
+    speak(&"x".repeat(100));
+    world.wisp(&["--no-tools", "--schema", "yes.json", "-i", "Other.", "Well?"]).ok();
+    speak("/new");
+    speak(&format!("{}y", "x".repeat(100)));
+    let usage = &world.wait_for_event("response", 4)["usage"];
+    assert!(usage["input"].as_u64().unwrap() - usage["cached"].as_u64().unwrap() < 20, "{usage}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_idle_model_unloads() {
+    let world = with_the_tiny_model();
+    world.configure(json!({ "models": { "keepWarmMinutes": 0.05 } }));
+    let mut chat = world.terminal(&["chat"]);
+    chat.enter("Go");
+    chat.wait_for("ran out of room");
+    let worker = world.status()["models"][0]["pid"].clone();
+    drop(chat);
+    assert!(worker.is_u64());
+    // `tail` ends when that process does.
+    world.shell(&format!("tail -s 0.1 --pid {worker} -f /dev/null")).ok();
+    assert_eq!(world.status()["models"], json!([]));
+}
+
+#[test]
+fn a_gguf_or_a_folder_of_sharded_weights_works_by_path() {
+    let world = with_the_tiny_model();
+    std::fs::copy(model_file(&world), world.project.join("tiny.gguf")).unwrap();
+    has(&world.wisp(&["-m", "local:./tiny.gguf", "Hi"]).ok(), "aaaa");
+    has(&world.wisp(&["-m", "local:.", "Hi"]).ok(), "aaaa");
+
+    std::fs::create_dir(world.project.join("weights")).unwrap();
+    sharded_model(2)
+        .iter()
+        .for_each(|(name, bytes)| std::fs::write(world.project.join("weights").join(name), bytes).unwrap());
+    has(&world.wisp(&["-m", "local:./weights", "Hi"]).ok(), "aaaa");
+    has(&world.wisp(&["models", "remove", "./weights"]).ok(), "freeing");
+    assert!(world.exists("weights/model-00002-of-00002.safetensors"));
+    world.write("weights/config.json", r#"{ "model_type": "qwen3" }"#);
+    world.wisp(&["-m", "local:./weights", "Hi"]).fails(1, "its architecture is qwen3");
+    world.wisp(&["-m", "local:./absent", "Hi"]).fails(64, "no such file");
 }

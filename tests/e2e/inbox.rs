@@ -136,13 +136,15 @@ fn the_live_view_shows_every_kind_and_answers_each_with_a_key() {
 }
 
 #[test]
-fn a_damaged_shelf_is_named_and_stops_no_command() {
+fn a_damaged_shelf_is_named_stops_no_command_and_is_read_once_it_is_mended() {
     let world = World::default();
     propose(&world, "decision a = b");
     world.wisp(&["daemon", "stop"]).ok();
+    world.shell("cp ../.wisp/store/inbox/conf whole").ok();
     world.write("../.wisp/store/inbox/conf", "segment_size: nonsense\nuse_compression: no\nversion: x\nABCD");
     world.exec("true").ok();
     has(&world.wisp(&["doctor"]).stdout, "store/inbox cannot be used");
-    world.shell("mv ../.wisp/store/inbox ../damaged").ok();
-    propose(&world, "decision a = b");
+    world.wisp(&["inbox"]).fails(1, "move it away");
+    world.shell("cp whole ../.wisp/store/inbox/conf").ok();
+    has(&world.wisp(&["inbox"]).ok(), "decision a = b");
 }

@@ -23,7 +23,7 @@ fn online(mut world: World) -> World {
 #[ignore = "downloads and runs a real model; run `make test-live`"]
 fn the_real_model_reads_a_file_asks_before_it_writes_and_stays_warm() {
     let mut world = online(World::default());
-    std::fs::remove_file(world.wisp_home.join("config.json")).unwrap();
+    world.forget_the_model();
     // The download is kept from one run to the next.
     world.set_variable(
         "HF_HOME",

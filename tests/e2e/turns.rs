@@ -82,65 +82,6 @@ fn bad_usage_exits_64_and_names_the_cause() {
 }
 
 #[test]
-fn a_failing_server_gives_a_message_of_its_own_for_each_cause() {
-    let mut world = World::default();
-    world.set_variable("WISP_OPENAI_API_KEY", "the-key-itself");
-    let error = |status, message: &str| Step::Fail(status, json!({ "error": { "message": message } }));
-    world.model.script([
-        error(404, "no such model"),
-        error(400, "tools are not supported"),
-        error(401, "bad key the-key-itself"),
-    ]);
-    world.wisp(&["Hi"]).fails(1, "check that it has the model `scripted`");
-    world.wisp(&["Hi"]).fails(1, "openai.models.scripted.capabilities");
-    lacks(&world.wisp(&["Hi"]).fails(1, "WISP_OPENAI_API_KEY"), "the-key-itself");
-    assert_eq!(world.model.requests()[0]["authorization"], "Bearer the-key-itself");
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    world.configure(json!({ "openai": { "baseURL": format!("http://{closed}/v1") } }));
-    world.wisp(&["Hi"]).fails(1, "cannot be reached");
-    lacks(&world.read("../.wisp/logs/audit.jsonl"), "the-key-itself");
-}
-
-#[test]
-fn malformed_calls_are_explained_and_a_loop_is_stopped() {
-    let world = World::default();
-    let cut_off = call("run_command", json!(r#"{"command":"touch made"#));
-    world.model.script([call("nope", json!({})), call("read_file", json!({})), cut_off, say("Sorry.")]);
-    world.wisp(&["-y", "Go"]).ok();
-    let told = world.model.heard("tool");
-    ["the tools are: run_command", "`path` is missing", "cut off"]
-        .iter()
-        .zip(&told)
-        .for_each(|(wanted, text)| has(text, wanted));
-    assert!(!world.exists("made"));
-
-    world.model.script([run("ls"), run("ls"), run("ls")]);
-    world.wisp(&["Go"]).fails(1, "the same call with the same result 3 times");
-}
-
-#[test]
-fn a_model_without_tools_runs_commands_through_bash_blocks() {
-    let world = World::default();
-    world.configure(json!({ "openai": { "models": { "scripted": { "capabilities": [] } } } }));
-    world.model.script([say("```bash\necho marker\n```"), say("It printed marker.")]);
-    assert_eq!(world.wisp(&["Go"]).ok(), "It printed marker.\n");
-    assert!(world.model.requests()[0].get("tools").is_none());
-    assert_eq!(
-        world.model.heard("user").last().unwrap(),
-        "<tool_response>\nexit status: 0\nstdout:\nmarker\n</tool_response>"
-    );
-}
-
-#[test]
-fn a_bash_block_that_repeats_the_last_command_is_only_quoting_it() {
-    let world = World::default();
-    world.configure(json!({ "openai": { "models": { "scripted": { "capabilities": [] } } } }));
-    world.model.script([say("```bash\ntouch a\n```"), say("You could run:\n```bash\ntouch a\n```")]);
-    has(&world.wisp(&["Go"]).ok(), "You could run:\n```bash");
-    assert_eq!(world.model.requests().len(), 2);
-}
-
-#[test]
 fn a_reply_streams_and_ctrl_c_stops_it() {
     let world = World::default();
     world.model.script([Step::Stall("Well".into())]);

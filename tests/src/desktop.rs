@@ -40,6 +40,17 @@ impl<'a> Desktop<'a> {
         Some(desktop)
     }
 
+    /// A real Secret Service, with an unlocked keyring in the world's home.
+    pub fn start_keychain(&mut self) -> Option<()> {
+        has_programs(&["gnome-keyring-daemon"]).then_some(())?;
+        self.world.write("../../password", "word");
+        let line = "exec gnome-keyring-daemon --foreground --unlock --components=secrets < ../../password >/dev/null";
+        drop(self.serve("sh", &["-c", line], ""));
+        self.until("\"org.freedesktop.secrets\"");
+        self.until("member=NameAcquired");
+        Some(())
+    }
+
     fn serve(&mut self, program: &str, arguments: &[&str], display: &str) -> impl Iterator<Item = String> + use<> {
         let mut command = self.world.program(program, arguments);
         let mut child =

@@ -16,6 +16,8 @@ pub struct Behaviour {
     /// Break off the next download of the weights halfway.
     pub breaks_off: bool,
     pub corrupts: bool,
+    /// List every file as larger than any disk.
+    pub exaggerates: bool,
     /// The offset of each download that was asked for.
     pub downloads: Vec<usize>,
 }
@@ -36,7 +38,8 @@ impl Hub {
             if request.path == format!("/api/models/{repository}") {
                 reply(200, json!({ "sha": COMMIT, "cardData": { "license": "apache-2.0" } }).to_string().as_bytes());
             } else if request.path.starts_with(&format!("/api/models/{repository}/tree/")) {
-                let entry = |(name, bytes): &(String, Vec<u8>)| json!({ "type": "file", "path": name, "size": bytes.len(), "lfs": { "oid": sha256(bytes) } });
+                let surplus = usize::from(shared.lock().unwrap().exaggerates) << 55;
+                let entry = |(name, bytes): &(String, Vec<u8>)| json!({ "type": "file", "path": name, "size": bytes.len() + surplus, "lfs": { "oid": sha256(bytes) } });
                 reply(200, Value::from_iter(files.iter().map(entry)).to_string().as_bytes());
             } else if let Some((name, bytes)) = files.iter().find(|(name, _)| Some(name.as_str()) == wanted) {
                 let offset = request
@@ -61,6 +64,10 @@ impl Hub {
 
 /// A llama of one layer whose weights are all zero. Every token is as likely as any other, so it says `a` for ever.
 pub fn tiny_model() -> Files {
+    sharded_model(1)
+}
+
+pub fn sharded_model(shards: usize) -> Files {
     const WIDTH: usize = 32;
     // Byte-level BPE stands for each unprintable byte by a character from U+0100 on.
     let is_printable = |byte: &u32| (33..127).contains(byte) || (161..256).contains(byte) && *byte != 173;
@@ -89,17 +96,22 @@ pub fn tiny_model() -> Files {
     let shapes = layer
         .map(|(name, shape)| (format!("layers.0.{name}"), shape))
         .chain([("embed_tokens".into(), vec![size, WIDTH]), ("norm".into(), vec![WIDTH])]);
-    let (mut header, mut end) = (Map::new(), 0);
-    for (name, shape) in shapes {
-        let start = end;
-        end += 2 * shape.iter().product::<usize>();
-        header.insert(
-            format!("model.{name}.weight"),
-            json!({ "dtype": "BF16", "shape": shape, "data_offsets": [start, end] }),
-        );
-    }
-    let header = Value::from(header).to_string();
-
+    let shapes: Vec<_> = shapes.collect();
+    let shard = |(number, shapes): (usize, &[(String, Vec<usize>)])| {
+        let (mut header, mut end) = (Map::new(), 0);
+        for (name, shape) in shapes {
+            let start = end;
+            end += 2 * shape.iter().product::<usize>();
+            header.insert(
+                format!("model.{name}.weight"),
+                json!({ "dtype": "BF16", "shape": shape, "data_offsets": [start, end] }),
+            );
+        }
+        let (header, part) = (Value::from(header).to_string(), format!("-{number:05}-of-{shards:05}"));
+        let bytes = [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &vec![0; end]].concat();
+        (format!("model{}.safetensors", if shards > 1 { &part } else { "" }), bytes)
+    };
+    let weights = (1..).zip(shapes.chunks(shapes.len().div_ceil(shards))).map(shard);
     let config = json!({
         "model_type": "llama", "hidden_size": WIDTH, "intermediate_size": WIDTH, "num_hidden_layers": 1, "num_attention_heads": 1,
         "max_position_embeddings": 1536, "rms_norm_eps": 1e-5, "vocab_size": size,
@@ -113,10 +125,5 @@ pub fn tiny_model() -> Files {
         ("tokenizer.json", tokenizer),
         ("tokenizer_config.json", json!({ "eos_token": "<|im_end|>" })),
     ];
-    let weights = [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &vec![0; end]].concat();
-    texts
-        .map(|(name, value)| (name.into(), value.to_string().into()))
-        .into_iter()
-        .chain([("model.safetensors".into(), weights)])
-        .collect()
+    texts.map(|(name, value)| (name.into(), value.to_string().into())).into_iter().chain(weights).collect()
 }

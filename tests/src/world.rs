@@ -169,12 +169,21 @@ impl World {
             "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = \
             main\n[protocol \"file\"]\nallow = always\n",
         );
-        let server = json!({ "model": "openai:scripted", "openai": { "baseURL": format!("http://127.0.0.1:{}", world.model.port) } });
-        world.write("../.wisp/config.json", &server.to_string());
-        if cfg!(target_os = "macos") {
-            world.configure(json!({ "notifications": { "enabled": false } }));
-        }
+        world.forget_the_model();
+        world.configure(json!({ "model": "openai:scripted", "openai": { "baseURL": world.model.url() } }));
         world
+    }
+
+    /// The config of a first run, but for one thing: wisp does not look at this machine's own model servers.
+    pub fn forget_the_model(&self) {
+        let off = json!({ "enabled": false });
+        let config = json!({ "ollama": off, "llamacpp": off, "lmstudio": off, "mlx": off, "notifications": { "enabled": cfg!(target_os = "linux") } });
+        self.write("../.wisp/config.json", &config.to_string());
+    }
+
+    /// Makes the model `scripted` on this kind of server the default.
+    pub fn serve_as(&self, backend: &str) {
+        self.configure(json!({ "model": format!("{backend}:scripted"), backend: { "enabled": true, "baseURL": self.model.url() } }));
     }
 
     /// A folder beside home.

@@ -6,8 +6,9 @@ mod config;
 mod facts;
 mod lines;
 mod logs;
-pub mod models;
+mod models;
 mod notify;
+pub mod pull;
 mod questions;
 mod respond;
 mod service;
@@ -97,7 +98,7 @@ enum Command {
     Notify(notify::Notify),
     /// Read the audit journal
     Logs(logs::Logs),
-    /// List and pull models
+    /// List, pull, choose and check models
     Models(models::Models),
     /// Show and change settings
     Config(config::Config),
@@ -155,9 +156,12 @@ fn asking(waits: bool) -> i32 {
 
 #[derive(Args)]
 struct Conversation {
-    /// The model, as local:ORG/NAME, local:/path/to/file.gguf or openai:NAME
+    /// The model: local:ORG/NAME, a path, or NAME after ollama:, llamacpp:, lmstudio:, mlx: or openai:
     #[arg(short, long, value_name = "BACKEND:NAME")]
     model: Option<String>,
+    /// Whether a model that can think does, and how hard
+    #[arg(long, value_name = "LEVEL", value_parser = ["on", "off", "low", "medium", "high", "max"])]
+    think: Option<String>,
     /// More instructions for the model
     #[arg(short, long, value_name = "TEXT")]
     instructions: Option<String>,
@@ -187,6 +191,7 @@ impl Conversation {
             instructions,
             tools,
             mode,
+            think: self.think,
             r#unsafe: self.unguarded,
             asking: asking(self.ask || entry_point == "chat" && terminal::can_ask()),
             ..SessionStart::default()

@@ -1,34 +1,35 @@
-//! `wisp models`, and the offer of a model on a first run.
-
-use std::time::Duration;
+//! `wisp models`.
 
 use clap::{Args, Subcommand};
-use indicatif::{ProgressBar, ProgressStyle};
-use wisp_proto::v1::{PlanRequest, PublisherConsent, PullRequest};
+use serde_json::json;
+use wisp_proto::v1::{LoginRequest, ModelOutcome, NamedModel, RemoveRequest};
 use wisp_types::Failure;
-use wisp_types::pull::{PullPlan, PullProgress};
-use wisp_types::report::ListedModel;
+use wisp_types::report::{ListedModel, Probe};
 use wisp_types::text::{inert_line, size};
 
 use super::Listing;
+use super::pull::{self, Consent};
 use crate::daemon::{Daemon, caller};
-use crate::error::Result;
-use crate::terminal::{self, Style, say};
-
-/// How long a run with no terminal waits for the hub, only to name a model in its advice.
-const ADVICE_PATIENCE: Duration = Duration::from_secs(5);
+use crate::error::{EXIT_FAILURE, Error, Result};
+use crate::terminal::{self, print};
 
 #[derive(Args)]
 pub struct Models {
     #[command(subcommand)]
     action: Option<Action>,
+    /// List disabled models too
+    #[arg(long, global = true)]
+    all: bool,
+    /// List only the models that are known to have no tools, and so run commands through bash blocks
+    #[arg(long, global = true)]
+    no_tools: bool,
     #[command(flatten)]
     listing: Listing,
 }
 
 #[derive(Subcommand)]
 enum Action {
-    /// List the models on this machine (the default)
+    /// List the models that have been pulled, and those that a running server has (the default)
     List,
     /// Download a model from Hugging Face, after saying what and asking
     Pull {
@@ -37,194 +38,128 @@ enum Action {
         #[command(flatten)]
         consent: Consent,
     },
+    /// Make a model the default
+    Use { name: String },
+    /// Let models be used again
+    Enable {
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
+    /// Stop models from being used; the default cannot be disabled
+    Disable {
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
+    /// Try a reply, a tool call and a reply to a schema, and note in the config what works
+    Check {
+        /// [default: the default model]
+        names: Vec<String>,
+    },
+    /// Delete a pulled model
+    Remove {
+        name: String,
+        /// Delete the repository from the Hugging Face cache too, in every size
+        #[arg(long)]
+        cache: bool,
+    },
+    /// Put a server's key in the system's keychain. It is prompted for, or read from a pipe
+    Login { backend: String },
+    /// Take a server's key out of the keychain
+    Logout { backend: String },
 }
 
-#[derive(Args, Default)]
-struct Consent {
-    /// Do not ask before downloading
-    #[arg(short, long)]
-    yes: bool,
-    /// Pull this once from a publisher that is not in models.trustedPublishers
-    #[arg(long)]
-    trust_publisher: bool,
+pub async fn listed(daemon: &Daemon) -> Result<Vec<ListedModel>> {
+    Ok(daemon.models().list(caller()?).await?.get_ref().parse()?)
+}
+
+fn named(name: String) -> Result<NamedModel> {
+    Ok(NamedModel { caller: Some(caller()?), name })
+}
+
+fn report(reply: tonic::Response<ModelOutcome>) -> Result {
+    print(&format!("{} {}", reply.get_ref().name, reply.get_ref().outcome))
 }
 
 impl Models {
     pub async fn run(self) -> Result {
         let daemon = Daemon::connect().await?;
-        let models: Vec<ListedModel> = daemon.models().list(caller()?).await?.get_ref().parse()?;
-        match (self.action.unwrap_or(Action::List), models.iter().find(|model| model.default)) {
-            (Action::Pull { model: None, .. }, Some(default)) => {
-                terminal::print(&format!("{} is the model already; name another to pull it", default.name))
+        let (mut service, json) = (daemon.models(), self.listing.json);
+        match self.action.unwrap_or(Action::List) {
+            Action::List => {
+                let mut models = listed(&daemon).await?;
+                models.retain(|model| (model.enabled || self.all) && (model.tools == Some(false) || !self.no_tools));
+                terminal::list(
+                    &models,
+                    json,
+                    "There is no model yet; `wisp models pull` offers one.",
+                    ["model", "size", "", ""],
+                    |model| {
+                        let notes = [
+                            (!model.enabled, "disabled"),
+                            (model.tools == Some(false), "no tools"),
+                            (model.remote, "not on this machine"),
+                        ];
+                        let notes: Vec<_> =
+                            notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
+                        [
+                            model.name.clone(),
+                            model.bytes.map(size).unwrap_or_default(),
+                            if model.default { "default" } else { "" }.into(),
+                            notes.join(", "),
+                        ]
+                    },
+                )
             }
-            (Action::Pull { model, consent }, _) => terminal::print(&pull(&daemon, model, consent).await?),
-            (Action::List, _) => terminal::list(
-                &models,
-                self.listing.json,
-                "There is no model yet; `wisp models pull` offers one.",
-                ["model", "size", ""],
-                |model| {
-                    [
-                        model.name.clone(),
-                        model.bytes.map(size).unwrap_or_default(),
-                        if model.default { "default" } else { "" }.into(),
-                    ]
-                },
-            ),
+            Action::Pull { model: None, consent } => match listed(&daemon).await?.iter().find(|model| model.default) {
+                Some(default) => print(&format!("{} is the model already; name another to pull it", default.name)),
+                None => print(&pull::offer(&daemon, consent).await?),
+            },
+            Action::Pull { model, consent } => print(&pull::pull(&daemon, model, consent).await?),
+            Action::Use { name } => report(service.r#use(named(name)?).await?),
+            Action::Enable { names } => {
+                for name in names {
+                    report(service.enable(named(name)?).await?)?;
+                }
+                Ok(())
+            }
+            Action::Disable { names } => {
+                for name in names {
+                    report(service.disable(named(name)?).await?)?;
+                }
+                Ok(())
+            }
+            Action::Check { names } => {
+                check(&daemon, if names.is_empty() { vec!["system".into()] } else { names }, json).await
+            }
+            Action::Remove { name, cache } => {
+                report(service.remove(RemoveRequest { model: Some(named(name)?), cache }).await?)
+            }
+            Action::Login { backend } => {
+                let key = Some(terminal::read_secret(&format!("Key for {backend}: "))?).filter(|key| !key.is_empty());
+                let key = key.ok_or_else(|| Failure::usage("the key is empty, so nothing was stored"))?;
+                service.login(LoginRequest { backend: backend.clone(), key: Some(key) }).await?;
+                print(&format!("the key for {backend} is in the keychain"))
+            }
+            Action::Logout { backend } => {
+                service.login(LoginRequest { backend: backend.clone(), key: None }).await?;
+                print(&format!("the keychain has no key for {backend}"))
+            }
         }
     }
 }
 
-pub async fn offer(daemon: &Daemon) -> Result {
-    say(Style::Plain, "wisp has no model yet. This is the best one that fits this machine and that the hub serves:");
-    pull(daemon, None, Consent::default()).await.map(drop)
-}
-
-/// The failure, with the very command that would pull the model that is on offer.
-pub async fn without_asking(daemon: &Daemon, failure: Failure) -> Failure {
-    let Ok(Ok(plan)) = tokio::time::timeout(ADVICE_PATIENCE, plan(daemon, None)).await else { return failure };
-    let fallback = if plan.fallback { ", only a fallback" } else { "" };
-    let advice = format!(
-        "wisp models pull {} --yes` ({}, {}{fallback})",
-        plan.repository,
-        size(plan.bytes_to_fetch()),
-        plan.licence
-    );
-    Failure {
-        message: format!("there is no model yet, and nothing is downloaded unasked. To get one, run `{advice}"),
-        ..failure
-    }
-}
-
-async fn plan(daemon: &Daemon, model: Option<String>) -> Result<PullPlan> {
-    Ok(daemon.models().plan(PlanRequest { caller: Some(caller()?), model }).await?.get_ref().parse()?)
-}
-
-fn describe(plan: &PullPlan) {
-    say(Style::Strong, &format!("{} ({}), licence: {}", plan.repository, plan.quantisation, inert_line(&plan.licence)));
-    for file in &plan.files {
-        let held = if file.cached == 0 { String::new() } else { format!(" ({} already here)", size(file.cached)) };
-        say(Style::Plain, &format!("  {:>9}  {}{held}", size(file.bytes), file.name));
-    }
-    say(
-        Style::Plain,
-        &format!(
-            "{} ({} bytes) to download into {}",
-            size(plan.bytes_to_fetch()),
-            plan.bytes_to_fetch(),
-            plan.destination.display()
-        ),
-    );
-    if plan.import {
-        say(Style::Plain, &format!("The weights are then converted to {} and kept in wisp's home.", plan.quantisation));
-    }
-    if plan.fallback {
-        say(
-            Style::Caution,
-            "This is only the fallback: no better model both fits and is served. It is small, and often wrong.",
-        );
-    }
-}
-
-fn publisher_consent(plan: &PullPlan, consent: &Consent) -> Result<PublisherConsent> {
-    if plan.publisher_trusted || consent.trust_publisher {
-        return Ok(PublisherConsent::Once);
-    }
-    say(
-        Style::Caution,
-        &format!(
-            "{} is not a publisher that you trust. Its files will be loaded and run on this machine.",
-            plan.publisher()
-        ),
-    );
-    if !terminal::can_ask() {
-        return Ok(PublisherConsent::None);
-    }
-    match terminal::ask("o pulls this once, t trusts the publisher from now on, anything else stops: ")?.as_str() {
-        "o" => Ok(PublisherConsent::Once),
-        "t" => Ok(PublisherConsent::Always),
-        _ => Ok(PublisherConsent::None),
-    }
-}
-
-/// Gives the model's name.
-async fn pull(daemon: &Daemon, model: Option<String>, consent: Consent) -> Result<String> {
-    let plan = plan(daemon, model).await?;
-    describe(&plan);
-    let publisher = publisher_consent(&plan, &consent)?;
-    // A refused publisher is left to the daemon, which records it.
-    if publisher != PublisherConsent::None
-        && !consent.yes
-        && !(terminal::can_ask() && terminal::confirm("Download it?")?)
-    {
-        return Err(Failure::runtime(format!(
-            "nothing was downloaded; to pull it, run `wisp models pull {} --yes`",
-            plan.repository
-        ))
-        .into());
-    }
-    let model = format!("{}:{}", plan.repository, plan.quantisation);
-    let request = PullRequest { caller: Some(caller()?), model, commit: plan.commit, publisher: publisher.into() };
-    let (mut steps, mut meter) = (daemon.models().pull(request).await?.into_inner(), Meter::default());
-    while let Some(step) = steps.message().await? {
-        match step.parse()? {
-            PullProgress::Fetching { file, done, total } => meter.fetching(&file, done, total),
-            PullProgress::Checking { file } => meter.waiting(format!("checking the digest of {file}")),
-            PullProgress::Importing => meter.waiting("converting and quantising, which takes a minute or two".into()),
-            PullProgress::Ready { model } => return Ok(model),
+/// Fails if one gives no reply at all.
+async fn check(daemon: &Daemon, names: Vec<String>, json: bool) -> Result {
+    let (mut results, mut all_reply) = (Vec::new(), true);
+    for name in names {
+        let probes: Vec<Probe> = daemon.models().check(named(name.clone())?).await?.get_ref().parse()?;
+        all_reply &= probes.first().is_some_and(|reply| reply.passed);
+        if !json {
+            print(&name)?;
+            probes.iter().try_for_each(|probe| print(&format!("  {}", inert_line(&probe.to_string()))))?;
         }
+        results.push(json!({ "model": name, "probes": probes }));
     }
-    Err(tonic::Status::unavailable("the pull has ended").into())
-}
-
-/// A bar on a terminal; elsewhere a line for each step and each tenth of a file.
-#[derive(Default)]
-struct Meter {
-    bar: Option<ProgressBar>,
-    label: String,
-}
-
-impl Meter {
-    fn begin(&mut self, label: String, template: &str, done: u64, total: u64) {
-        if self.label == label {
-            return;
-        }
-        self.bar.take().inspect(|bar| bar.finish_and_clear());
-        if terminal::is_live() {
-            let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-            let bar = self
-                .bar
-                .insert(ProgressBar::new(total).with_style(style).with_message(label.clone()).with_position(done));
-            bar.reset_eta();
-            bar.enable_steady_tick(Duration::from_millis(200));
-        } else {
-            say(Style::Plain, &label);
-        }
-        self.label = label;
-    }
-
-    fn fetching(&mut self, file: &str, done: u64, total: u64) {
-        let label = if terminal::is_live() {
-            file.into()
-        } else {
-            format!("{file}: {}%", done.saturating_mul(10) / total.max(1) * 10)
-        };
-        self.begin(
-            label,
-            "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes} {decimal_bytes_per_sec} {eta} left",
-            done,
-            total,
-        );
-        self.bar.iter().for_each(|bar| bar.set_position(done));
-    }
-
-    fn waiting(&mut self, label: String) {
-        self.begin(label, "{spinner} {msg} ({elapsed})", 0, 0);
-    }
-}
-
-impl Drop for Meter {
-    fn drop(&mut self) {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
-    }
+    json.then(|| terminal::print_json(&results)).transpose()?;
+    if all_reply { Ok(()) } else { Err(Error::Exit(EXIT_FAILURE)) }
 }

@@ -1,9 +1,12 @@
 //! `wisp "prompt"`.
 
+use std::fs::File;
 use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory};
 use rustix::fs::FileType;
+use wisp_proto::v1::SessionStart;
 use wisp_proto::v1::session_input::Input;
 use wisp_types::{Failure, Update};
 
@@ -21,6 +24,9 @@ pub struct Respond {
     pub(super) prompt: Option<String>,
     #[command(flatten)]
     conversation: Conversation,
+    /// Hold the reply to the JSON Schema in this file
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
     /// Print the reply and what was run as one JSON object
     #[arg(long)]
     json: bool,
@@ -43,6 +49,13 @@ fn piped(has_prompt: bool) -> io::Result<Option<String>> {
     Ok(Some(wisp_types::encoding::decode(&bytes)))
 }
 
+fn read_schema(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_PIPED_BYTES).read_to_end(&mut bytes));
+    read.map_err(|error| Failure::usage(format!("{} cannot be read: {error}", path.display())))?;
+    Ok(wisp_types::encoding::decode(&bytes))
+}
+
 impl Respond {
     pub async fn run(self) -> Result {
         let prompt = match (piped(self.prompt.is_some())?, self.prompt) {
@@ -57,8 +70,9 @@ impl Respond {
             )
             .into());
         }
+        let schema = self.schema.as_deref().map(read_schema).transpose()?;
         let mut view = if self.json { View::silent() } else { View::conversation(!self.no_stream) };
-        let mut link = Link::open(self.conversation.start("respond"), &mut view).await?;
+        let mut link = Link::open(SessionStart { schema, ..self.conversation.start("respond") }, &mut view).await?;
         let ending = link.exchange(Input::Prompt(prompt), &mut view).await?;
         link.close().await;
         match ending {

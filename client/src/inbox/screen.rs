@@ -172,7 +172,7 @@ impl Screen {
                 .map(|it| (Style::Muted, fitted(&format!("  asked by {}, {} ago", asker(it), age(it)), width))),
         );
         // The keys get two rows, or more on a narrow screen.
-        self.page = height.saturating_sub(rows.len() + 1 + 120_usize.div_ceil(width)).max(1);
+        self.page = height.saturating_sub(rows.len() + 1 + 140_usize.div_ceil(width)).max(1);
         self.scroll = self.scroll.min(body.len().saturating_sub(self.page));
         self.is_read |= self.scroll + self.page >= body.len();
         rows.extend(body.into_iter().skip(self.scroll).take(self.page));

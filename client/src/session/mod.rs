@@ -14,7 +14,7 @@ use wisp_proto::v1::{self, SessionStart};
 use wisp_types::event::Details;
 use wisp_types::{FailureKind, Update};
 
-use crate::cli::models;
+use crate::cli::pull;
 use crate::daemon::{Daemon, caller};
 use crate::error::{EXIT_INTERRUPTED, Error, Result};
 use crate::terminal;
@@ -32,9 +32,9 @@ impl Link {
         match Self::start(&daemon, start.clone(), view).await {
             Err(Error::Failure(failure)) if failure.kind == FailureKind::NoModel => {
                 if !terminal::can_ask() {
-                    return Err(models::without_asking(&daemon, failure).await.into());
+                    return Err(pull::without_asking(&daemon, failure).await.into());
                 }
-                models::offer(&daemon).await?;
+                pull::offer(&daemon, pull::Consent::default()).await?;
                 Self::start(&daemon, start, view).await
             }
             opened => opened,

@@ -27,6 +27,7 @@ pub struct View {
     /// Standard output's last line is unfinished.
     is_mid_line: bool,
     has_activity: bool,
+    thought: String,
     /// The end of a character that the next chunk of output will finish.
     unfinished: Vec<u8>,
 }
@@ -41,6 +42,7 @@ impl View {
             asks_elsewhere,
             is_mid_line: false,
             has_activity: false,
+            thought: String::new(),
             unfinished: Vec::new(),
         }
     }
@@ -77,10 +79,18 @@ impl View {
         if terminal::is_live() && !self.is_mid_line {
             terminal::draw(&format!(
                 "{ERASE_LINE}{}",
-                paint(Style::Muted, &clip(&format!("{doing}…"), terminal::columns() - 1))
+                paint(Style::Muted, &terminal::fitted(&inert_line(&format!("{doing}…")), terminal::columns() - 1))
             ));
             self.has_activity = true;
         }
+    }
+
+    /// The end of the thinking so far, on one line that the reply replaces.
+    fn think(&mut self, more: &str) {
+        self.thought += &more.replace(char::is_whitespace, " ");
+        let surplus = self.thought.chars().count().saturating_sub(terminal::columns().saturating_sub(14));
+        self.thought = self.thought.chars().skip(surplus).collect();
+        self.activity(&format!("thinking: {}", self.thought));
     }
 
     fn write(&mut self, text: &str) -> Result {
@@ -97,7 +107,7 @@ impl View {
     pub fn show(&mut self, update: &Update) -> Result {
         match update {
             Update::Delta(text) if self.streams => self.write(text)?,
-            Update::Thinking(_) => self.activity("thinking"),
+            Update::Thinking(more) => self.think(more),
             Update::Activity(doing) => self.activity(doing),
             Update::Note(note) => self.say(Style::Caution, note),
             Update::Output(stream, bytes) => self.output(*stream, bytes)?,
@@ -199,6 +209,12 @@ impl View {
                     Style::Muted,
                     &format!("  remembered ({}); `wisp approvals revoke {id}` forgets it", scope.label()),
                 );
+            }
+            Details::ModelReasoning(reasoning) if is_watched => {
+                self.thought.clear();
+                let start = reasoning.text.split_whitespace().take(60).collect::<Vec<_>>().join(" ");
+                let line = inert_line(&format!("thought for {:.0} s: {start}", reasoning.seconds)).into_owned();
+                self.say(Style::Muted, &terminal::fitted(&line, terminal::columns()));
             }
             Details::TurnStopped(stopped) if stopped.reason == "by the person" => self.say(Style::Muted, "stopped"),
             _ => {}

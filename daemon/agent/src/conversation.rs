@@ -17,6 +17,14 @@ impl Conversation {
         [Message::system(instructions)].into_iter().chain(self.messages.iter().cloned()).collect()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.messages.is_empty()
+    }
+
+    pub fn last(&self) -> Option<&Message> {
+        self.messages.last()
+    }
+
     pub fn push(&mut self, message: Message) {
         self.messages.push(message);
     }

@@ -3,6 +3,8 @@
 mod chat;
 mod conversation;
 mod instructions;
+mod models;
+mod pulls;
 mod rater;
 mod session;
 mod tools;
@@ -10,19 +12,25 @@ mod turn;
 
 use std::sync::Arc;
 
+pub use pulls::{Pulls, hub};
 pub use session::{EntryPoint, Input, Options, Session};
 use wisp_door::{Caller, Door, Terms, Visit};
 use wisp_models::{Model, Models};
-use wisp_store::config::{ClassifierKind, Config, ConfigFile, Loaded};
+use wisp_store::Recorder;
+use wisp_store::config::{Change, ClassifierKind, ConfigFile, Loaded};
 use wisp_store::journal::Journal;
 use wisp_types::Failure;
+use wisp_types::event::ConfigChange;
 
 /// What all sessions share.
 pub struct Services {
     pub config: ConfigFile,
     pub journal: Arc<Journal>,
+    /// For what happens outside any session.
+    pub recorder: Recorder,
     pub door: Arc<Door>,
     pub models: Models,
+    pub pulls: Pulls,
 }
 
 impl Services {
@@ -31,8 +39,14 @@ impl Services {
         self.config.load().inspect(|loaded| self.journal.configure(&loaded.config.audit))
     }
 
-    pub fn model(&self, name: &str, config: &Config, caller: &Caller) -> Result<Model, Failure> {
-        self.models.resolve(name, config, caller.text_variable("WISP_OPENAI_API_KEY"))
+    /// Recorded under the settings from before it, so that switching the journal off is the last thing in it.
+    pub fn change_setting(&self, key: &str, value: Option<&str>, by_person: bool, source: &str) -> Result<(), Failure> {
+        let Change { old, new } = self.config.change(key, value, by_person)?;
+        if new == true && key == "audit.enabled" {
+            self.settings()?;
+        }
+        self.recorder.record(ConfigChange { path: key.into(), old, new, source: source.into() });
+        Ok(())
     }
 
     /// The door as these settings have it. If a model is to rate commands, it is `model` or else the default.

@@ -33,13 +33,7 @@ impl SecondOpinion for Rater {
             .into_iter()
             .chain(examples)
             .chain([Message::user(clip(command, MAX_COMMAND_CHARS))]);
-        let prompt = Prompt {
-            messages: messages.collect(),
-            tools: Vec::new(),
-            max_tokens: Some(16),
-            greedy: true,
-            think: Some(false),
-        };
+        let prompt = Prompt::aside(messages.collect(), 16);
         let completion = tokio::time::timeout(PATIENCE, self.0.complete(prompt, &mut drop)).await;
         let answer =
             completion.map_err(|_| "the model took too long")?.map_err(|error| error.to_string())?.text.to_lowercase();

@@ -8,14 +8,16 @@ use wisp_models::Model;
 use wisp_store::Recorder;
 use wisp_store::feed::Feed;
 use wisp_store::secrets::Markers;
+use wisp_types::chat::Think;
 use wisp_types::event::{ErrorNoted, Origin, Redaction, SessionEnd, SessionStart};
 use wisp_types::report::ExecReport;
+use wisp_types::schema::Schema;
 use wisp_types::{Failure, Mode, Update, id, named_enum};
 
 use crate::Services;
 use crate::conversation::Conversation;
 use crate::tools::Toolbox;
-use crate::turn::Speaker;
+use crate::turn::{Speaker, Spent};
 
 /// How much of the output of a line that the person ran goes into the record.
 const RECORDED_OUTPUT_BYTES: usize = 4096;
@@ -40,6 +42,10 @@ pub struct Options {
     pub mode: Mode,
     pub unguarded: bool,
     pub asking: Asking,
+    pub schema: Option<Schema>,
+    pub think: Option<Think>,
+    /// Its client has a terminal.
+    pub is_person: bool,
 }
 
 pub enum Input {
@@ -50,22 +56,39 @@ pub enum Input {
 }
 
 pub struct Session {
+    pub(crate) services: Arc<Services>,
     pub(crate) visit: Visit,
     pub(crate) recorder: Recorder,
-    pub(crate) model: Option<Model>,
+    model: Option<Model>,
     /// Set by the first turn, when the model has loaded.
     pub(crate) speaker: Option<Speaker>,
     pub(crate) instructions: Option<String>,
     pub(crate) tools: Toolbox,
     pub(crate) conversation: Conversation,
+    pub(crate) schema: Option<Schema>,
+    pub(crate) think: Option<Think>,
+    pub(crate) spent: Spent,
+    pub(crate) is_person: bool,
     entry_point: EntryPoint,
     turns: u64,
     markers_recorded: usize,
 }
 
 impl Session {
-    pub fn open(services: &Services, options: Options, feed: Feed) -> Result<Self, Failure> {
-        let Options { entry_point, caller, model, instructions, tools, mode, unguarded, asking } = options;
+    pub fn open(services: &Arc<Services>, options: Options, feed: Feed) -> Result<Self, Failure> {
+        let Options {
+            entry_point,
+            caller,
+            model,
+            instructions,
+            tools,
+            mode,
+            unguarded,
+            asking,
+            schema,
+            think,
+            is_person,
+        } = options;
         let (settings, id) = (services.settings()?, id::random(8));
         let config = &settings.config;
         caller.check_access()?;
@@ -84,7 +107,7 @@ impl Session {
 
         recorder.record(SessionStart {
             entry_point: entry_point.to_string(),
-            model: model.as_ref().map(|model| model.name.clone()),
+            model: model.as_ref().map(|model| model.name.to_string()),
             tools: tools.names(),
             instructions: instructions.clone(),
             r#unsafe: unguarded,
@@ -92,34 +115,54 @@ impl Session {
             mode,
             directory: visit.caller.directory.clone(),
         });
-        let remote = model.as_ref().and_then(|model| model.remote.as_ref());
-        let leaving =
-            remote.map(|server| format!("prompts, files and command output go to {server}, which is not this machine"));
-        visit.warnings().into_iter().chain(leaving).for_each(|warning| recorder.tell(Update::Note(warning)));
-        if let Some(backend) =
-            model.as_ref().filter(|_| entry_point == EntryPoint::Chat).map(|model| Arc::clone(&model.backend))
-        {
-            // The model loads while the person types. If it cannot, the first turn says why.
-            tokio::spawn(async move { backend.capabilities().await });
-        }
-        Ok(Self {
+        visit.warnings().into_iter().for_each(|warning| recorder.tell(Update::Note(warning)));
+        let mut session = Self {
+            services: Arc::clone(services),
             visit,
             recorder,
-            model,
+            model: None,
             speaker: None,
             instructions,
             tools,
             conversation: Conversation::default(),
+            schema,
+            think,
+            spent: Spent::default(),
+            is_person,
             entry_point,
             turns: 0,
             markers_recorded: 0,
-        })
+        };
+        model.into_iter().for_each(|model| session.adopt(model));
+        Ok(session)
+    }
+
+    pub(crate) fn model(&self) -> Result<&Model, Failure> {
+        self.model.as_ref().ok_or_else(|| Failure::usage("this session has no model"))
+    }
+
+    pub(crate) fn adopt(&mut self, model: Model) {
+        if let Some(place) = &model.remote {
+            self.recorder.tell(Update::Note(format!(
+                "prompts, files and command output go to {place}, which is not this machine"
+            )));
+            if model.price.is_none() && self.visit.config().budget.cost_per_session.is_some() {
+                let key = format!("{}.models.{}.price", model.name.runtime(), model.name.key());
+                self.recorder.tell(Update::Note(format!("budget.costPerSession caps nothing until {key} is set")));
+            }
+        }
+        if self.entry_point == EntryPoint::Chat {
+            // The model loads while the person types. If it cannot, the first turn says why.
+            let backend = Arc::clone(&model.backend);
+            tokio::spawn(async move { backend.capabilities().await });
+        }
+        (self.model, self.speaker) = (Some(model), None);
     }
 
     pub fn ready(&self) -> Update {
         Update::Ready {
             session: self.visit.terms.session.clone(),
-            model: self.model.as_ref().map(|model| model.name.clone()).unwrap_or_default(),
+            model: self.model.as_ref().map(|model| model.name.to_string()).unwrap_or_default(),
         }
     }
 
@@ -160,7 +203,7 @@ impl Session {
                 "the prompt is empty; say what you want, as in `wisp \"what is in README.md?\"`",
             ));
         }
-        let (recorder, created) = (self.next_turn(), self.speaker.is_none());
+        let (recorder, created) = (self.next_turn(), self.conversation.is_empty());
         let finished = self.turn(Step { recorder: &recorder, stop }, text).await;
         if !finished.inspect_err(|failure| {
             recorder.record(ErrorNoted { message: failure.message.clone(), context: "turn".into() })
@@ -169,6 +212,7 @@ impl Session {
         }
         let mut report = wisp_verify::report(&recorder.take_trail(), &self.tools.names());
         report.created = created;
+        report.output = self.schema.as_ref().and_then(|schema| schema.read(&report.text).ok()).unwrap_or_default();
         Ok(Update::Replied(Box::new(report)))
     }
 
@@ -205,6 +249,7 @@ impl Session {
     }
 
     pub fn close(self, reason: &str) {
+        self.services.models.release(&self.visit.terms.session);
         self.recorder.record(SessionEnd { reason: reason.into() });
     }
 }

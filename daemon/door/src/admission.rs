@@ -116,7 +116,7 @@ fn decided(command: &str, level: Level, decision: ApprovalDecision) -> ApprovalD
     }
 }
 
-pub(crate) fn covered_by(command: &str, level: Level, grant: &Grant) -> ApprovalDecided {
+fn covered_by(command: &str, level: Level, grant: &Grant) -> ApprovalDecided {
     let decision = match grant.scope {
         Scope::Once => ApprovalDecision::CachedTurn,
         Scope::Session => ApprovalDecision::Cached,
@@ -178,6 +178,13 @@ impl Visit {
             Some(reason) => Err(Refusal::Denied(reason)),
             None => Ok(Admitted { reason: "typed by the person".into(), by: Authority::Person }),
         }
+    }
+
+    /// For a moderate action that is known by its exact words, and that the person has agreed to before.
+    pub(crate) fn admit_held(&self, step: Step<'_>, command: &str) -> Option<Admitted> {
+        let grant = self.held(|grant| grant.pattern == command).into_iter().next()?;
+        step.recorder.record(covered_by(command, Level::Moderate, &grant));
+        Some(Admitted { reason: "it is covered by an earlier approval".into(), by: Authority::Grant })
     }
 
     /// `since` is when the assessment was begun.
@@ -335,7 +342,7 @@ fn nobody_to_ask(subject: &Subject, stops_autopilot: bool) -> Refusal {
     let why = worst
         .map(|part| format!(" (`{}` {})", clip(&part.command, 120), part.reasons.join(" and ")))
         .unwrap_or_default();
-    let always_asks = stops_autopilot || matches!(subject.kind, RequestKind::OutsideSandbox | RequestKind::Host);
+    let always_asks = stops_autopilot || !matches!(subject.kind, RequestKind::Command | RequestKind::Edit);
     let flags = if always_asks { "--ask" } else { "--yes to allow it, or --ask" };
     Refusal::NotApproved(format!(
         "it is rated {}{why} and nobody can be asked. Run wisp with {flags} to approve it from a terminal",

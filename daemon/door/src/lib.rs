@@ -7,6 +7,7 @@ mod admission;
 mod caller;
 mod commands;
 mod confinement;
+mod consent;
 mod egress;
 mod files;
 mod guard;

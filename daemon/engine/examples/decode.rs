@@ -49,7 +49,7 @@ fn bare(backend: &LlamaBackend, model: &LlamaModel) -> Result<f64> {
 fn through_worker(orders: &mut impl Write, replies: &mut impl Iterator<Item = std::io::Result<String>>) -> Result<f64> {
     let prompt =
         Prompt { messages: vec![Message::user(QUESTION)], max_tokens: Some(TOKENS), greedy: true, ..Prompt::default() };
-    writeln!(orders, "{}", serde_json::to_string(&Order::Complete(prompt))?)?;
+    writeln!(orders, "{}", serde_json::to_string(&Order::Complete(Box::new(prompt)))?)?;
     let mut first_token = None;
     loop {
         match serde_json::from_str(&replies.next().context("the worker stopped")??)? {

@@ -18,7 +18,10 @@ common_json load(chat & state, const common_json & request) {
     state.templates = common_chat_templates_init(
         nullptr, request.at("template").get<std::string>(), request.at("bos").get<std::string>(), request.at("eos").get<std::string>());
     auto capabilities = common_chat_templates_get_caps(state.templates.get());
-    return capabilities["supports_tools"] && capabilities["supports_tool_calls"] ? common_json(true) : common_json(false);
+    auto reply = common_json::object();
+    reply["tools"] = capabilities["supports_tools"] && capabilities["supports_tool_calls"];
+    reply["thinking"] = common_chat_templates_support_enable_thinking(state.templates.get());
+    return reply;
 }
 
 common_json render(chat & state, const common_json & request) {
@@ -26,6 +29,10 @@ common_json render(chat & state, const common_json & request) {
     inputs.messages = common_chat_msgs_parse_oaicompat(request.at("messages"));
     inputs.tools = common_chat_tools_parse_oaicompat(request.at("tools"));
     inputs.enable_thinking = request.at("think").get<bool>();
+    inputs.json_schema = request.at("schema").get<std::string>();
+    if (const auto effort = request.at("effort").get<std::string>(); !effort.empty()) {
+        inputs.chat_template_kwargs["reasoning_effort"] = '"' + effort + '"';
+    }
     inputs.reasoning_format = COMMON_REASONING_FORMAT_DEEPSEEK;
     const auto rendered = common_chat_templates_apply(state.templates.get(), inputs);
 
@@ -45,7 +52,9 @@ common_json render(chat & state, const common_json & request) {
     }
     auto reply = common_json::object();
     reply["prompt"] = rendered.prompt;
-    reply["grammar"] = rendered.grammar_lazy ? rendered.grammar : std::string();
+    reply["grammar"] = rendered.grammar;
+    reply["lazy"] = rendered.grammar_lazy;
+    reply["opening"] = rendered.generation_prompt;
     reply["triggers"] = triggers;
     reply["preserved"] = rendered.preserved_tokens;
     reply["stops"] = rendered.additional_stops;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use wisp_types::chat::{Message, Prompt, ToolCall, ToolSpec};
+use wisp_types::chat::{Effort, Message, Prompt, Think, ToolCall, ToolSpec};
 
 unsafe extern "C" {
     safe fn wisp_chat_new() -> *mut c_void;
@@ -26,14 +26,23 @@ pub fn threads() -> i32 {
 
 pub struct Template {
     state: *mut c_void,
-    pub has_tools: bool,
+    pub abilities: Abilities,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Abilities {
+    pub tools: bool,
+    pub thinking: bool,
 }
 
 #[derive(Debug, Deserialize)]
 pub struct Rendered {
     pub prompt: String,
-    /// Holds a tool call to its form, from when one of `triggers` matches. Empty if there is none.
+    /// Holds a call or a schema's reply to its form. Empty if there is none.
     pub grammar: String,
+    /// A lazy grammar starts when one of `triggers` matches. Any other starts with `opening`, the prompt's end.
+    pub lazy: bool,
+    pub opening: String,
     pub triggers: Vec<String>,
     /// Special tokens that the parser needs to see.
     pub preserved: Vec<String>,
@@ -51,8 +60,8 @@ impl Template {
     pub fn new(source: &str, bos: &str, eos: &str) -> Result<Self> {
         // With no text and no model, llama.cpp asserts.
         let source = if source.trim().is_empty() { "chatml" } else { source };
-        let mut template = Self { state: wisp_chat_new(), has_tools: false };
-        template.has_tools = template
+        let mut template = Self { state: wisp_chat_new(), abilities: Abilities::default() };
+        template.abilities = template
             .call(json!({ "verb": "load", "template": source, "bos": bos, "eos": eos }))
             .context("its chat template is broken")?;
         Ok(template)
@@ -61,8 +70,14 @@ impl Template {
     pub fn render(&mut self, prompt: &Prompt) -> Result<Rendered> {
         let messages: Vec<_> = prompt.messages.iter().map(Message::to_chat_completions).collect();
         let tools: Vec<_> = prompt.tools.iter().map(ToolSpec::to_chat_completions).collect();
-        let request =
-            json!({ "verb": "render", "messages": messages, "tools": tools, "think": prompt.think.unwrap_or(true) });
+        let request = json!({
+            "verb": "render",
+            "messages": messages,
+            "tools": tools,
+            "think": prompt.think != Some(Think::Off),
+            "schema": prompt.schema.as_ref().map(Value::to_string).unwrap_or_default(),
+            "effort": if let Some(Think::With(effort)) = prompt.think { effort.min(Effort::High).name() } else { "" },
+        });
         self.call(request).context("its chat template could not render the conversation")
     }
 
@@ -114,7 +129,7 @@ mod tests {
         let rendered =
             template.render(&Prompt { messages: vec![Message::user("Read a")], tools, ..Prompt::default() }).unwrap();
         assert!(
-            template.has_tools && rendered.prompt.contains("Reads.") && rendered.grammar.contains("read_file"),
+            template.abilities.tools && rendered.prompt.contains("Reads.") && rendered.grammar.contains("read_file"),
             "{rendered:?}"
         );
 
@@ -127,9 +142,68 @@ mod tests {
         );
     }
 
+    /// `WISP_TEMPLATES` names a folder of models' own templates, each `NAME.jinja` with a `NAME.reply` that calls
+    /// `read_file` on notes/todo.md. They are their makers' work, so they are not kept here.
+    #[test]
+    #[ignore = "needs WISP_TEMPLATES"]
+    fn real_templates_render_a_tool_conversation_and_read_a_call_back() {
+        let Some(folder) = std::env::var_os("WISP_TEMPLATES") else {
+            return drop(std::io::Write::write_all(
+                &mut std::io::stderr(),
+                b"SKIPPED real templates: WISP_TEMPLATES is not set\n",
+            ));
+        };
+        let parameters =
+            json!({ "type": "object", "properties": { "path": { "type": "string" } }, "required": ["path"] });
+        let tools = vec![ToolSpec { name: "read_file".into(), description: "Reads a file.".into(), parameters }];
+        let earlier = ToolCall { id: "a1b2c3d4e".into(), ..ToolCall::new("read_file", r#"{"path":"first.md"}"#) };
+        let messages = vec![
+            Message::system("Be brief."),
+            Message::user("What is left?"),
+            Message::Assistant { text: String::new(), calls: vec![earlier.clone()] },
+            Message::Tool { call: earlier.id, tool: earlier.name, text: "See the other list".into() },
+            Message::assistant("There is another."),
+            Message::user("Read it"),
+        ];
+        let mut checked = 0;
+        for reply in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let think = match reply.extension().and_then(|it| it.to_str()) {
+                Some("reply") => Think::Off,
+                Some("think-reply") => Think::On,
+                _ => continue,
+            };
+            let mut template =
+                Template::new(&std::fs::read_to_string(reply.with_extension("jinja")).unwrap(), "", "").unwrap();
+            let prompt =
+                Prompt { messages: messages.clone(), tools: tools.clone(), think: Some(think), ..Prompt::default() };
+            let rendered = template.render(&prompt).unwrap();
+            for text in ["Be brief.", "Reads a file.", "first.md", "See the other list", "Read it"] {
+                assert!(template.abilities.tools && rendered.prompt.contains(text), "{reply:?} lacks {text}");
+            }
+            let parsed = template.parse(&std::fs::read_to_string(&reply).unwrap(), false).unwrap();
+            let calls: Vec<_> =
+                parsed.calls.iter().map(|call| (call.name.as_str(), call.arguments.replace(' ', ""))).collect();
+            assert_eq!(
+                (calls, parsed.text.trim()),
+                (vec![("read_file", r#"{"path":"notes/todo.md"}"#.into())], ""),
+                "{reply:?}"
+            );
+            assert!(think == Think::Off || !parsed.thinking.is_empty(), "{reply:?}");
+            let guided = template
+                .render(&Prompt {
+                    schema: Some(tools[0].parameters.clone()),
+                    ..Prompt::aside(vec![Message::user("Which?")], 9)
+                })
+                .unwrap();
+            assert!(!guided.lazy && guided.grammar.contains("path"), "{reply:?}");
+            checked += 1;
+        }
+        assert!(checked > 0);
+    }
+
     #[test]
     fn a_plain_template_has_no_tools_and_a_broken_one_is_an_error() {
-        assert!(!Template::new("", "", "").unwrap().has_tools);
+        assert!(!Template::new("", "", "").unwrap().abilities.tools);
         assert!(Template::new("{% for %}", "", "").is_err());
     }
 }

@@ -2,8 +2,10 @@
 
 mod chat;
 pub mod import;
+mod memory;
 mod model;
 mod serve;
+mod window;
 
 pub use chat::threads;
 pub use serve::serve;

@@ -17,6 +17,9 @@ enum Task {
         /// In tokens
         #[arg(long)]
         window: Option<u32>,
+        /// A folder for what it has read of the instructions, which is all that it can write
+        #[arg(long)]
+        cache: Option<PathBuf>,
     },
     /// Convert a folder of llama-architecture safetensors to a GGUF file
     Import { folder: PathBuf, output: PathBuf, quantisation: Quantisation },
@@ -26,12 +29,12 @@ fn run(task: Task) -> Result<()> {
     #[cfg(target_arch = "x86_64")]
     anyhow::ensure!(
         is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
-        "this processor has no AVX2, which the built-in engine needs; use a model server through `openai:` instead"
+        "this processor has no AVX2, which the built-in engine needs; use a model server, such as Ollama, instead"
     );
     match task {
-        Task::Serve { model, window } => {
-            wisp_sandbox::confine_worker(&[]).context("the worker could not confine itself")?;
-            wisp_engine::serve(&model, window)
+        Task::Serve { model, window, cache } => {
+            wisp_sandbox::confine_worker(cache.as_deref().as_slice()).context("the worker could not confine itself")?;
+            wisp_engine::serve(&model, window, cache)
         }
         Task::Import { folder, output, quantisation } => {
             wisp_sandbox::confine_worker(output.parent().as_slice()).context("the worker could not confine itself")?;

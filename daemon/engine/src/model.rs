@@ -1,35 +1,37 @@
-//! A loaded model, and the tokens that it has already read.
+//! A loaded model, and one completion with it.
 
 use std::io::Read;
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use llama_cpp_2::context::LlamaContext;
 use llama_cpp_2::context::params::LlamaContextParams;
 use llama_cpp_2::llama_backend::LlamaBackend;
-use llama_cpp_2::llama_batch::LlamaBatch;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
 use llama_cpp_2::sampling::LlamaSampler;
 use llama_cpp_2::token::LlamaToken;
+use wisp_types::VERSION;
 use wisp_types::chat::{Capabilities, Completion, Message, Piece, Prompt, Usage};
 use wisp_types::engine::Reply;
 
-use crate::chat::{Parsed, Rendered, Template, threads};
+use crate::chat::{Abilities, Parsed, Rendered, Template, threads};
+use crate::memory::{BATCH_TOKENS, Memory, shared};
+use crate::window;
 
-/// The window unless the config says otherwise, or the model was trained on less.
-const DEFAULT_WINDOW: u32 = 16_384;
 /// A prompt must leave at least this much of the window for the reply.
 const MIN_REPLY_TOKENS: usize = 128;
 /// Decoding cannot be interrupted, so on a CPU a prompt is read in chunks this small.
 const CPU_CHUNK: usize = 32;
-const GPU_CHUNK: usize = 512;
 
 pub struct Weights {
     model: LlamaModel,
     backend: LlamaBackend,
+    /// Changes if the file does, or the engine.
+    identity: String,
+    /// In bytes, before they were loaded.
+    free_memory: u64,
 }
 
 impl Weights {
@@ -37,32 +39,31 @@ impl Weights {
         let mut magic = [0; 4];
         std::fs::File::open(path).and_then(|mut file| file.read(&mut magic)).context("its file cannot be read")?;
         ensure!(&magic == b"GGUF", "its file is corrupt: it is not in the GGUF format");
+        let (file, free_memory) = (path.metadata()?, window::free_memory());
+        let identity = format!("{VERSION} {path:?} {} {:?}", file.len(), file.modified()?);
         let mut backend = LlamaBackend::init()?;
         backend.void_logs();
         let model = LlamaModel::load_from_file(&backend, path, &LlamaModelParams::default().with_n_gpu_layers(999));
         let model = model
             .map_err(|_| anyhow!("its file is corrupt or cut short, or its architecture is newer than this release"))?;
-        Ok(Self { model, backend })
+        Ok(Self { model, backend, identity, free_memory })
     }
 }
 
 pub struct Model<'a> {
     weights: &'a Weights,
-    context: LlamaContext<'a>,
-    batch: LlamaBatch<'a>,
+    pub memory: Memory<'a>,
     template: Template,
     /// The text of each control token, which only the template may put in a prompt.
     controls: Vec<String>,
-    /// What the context holds.
-    read: Vec<LlamaToken>,
 }
 
 impl<'a> Model<'a> {
-    pub fn new(weights: &'a Weights, window: Option<u32>) -> Result<Self> {
-        let Weights { model, backend } = weights;
-        let window = window.unwrap_or(DEFAULT_WINDOW.min(model.n_ctx_train()));
+    pub fn new(weights: &'a Weights, window: Option<u32>, cache: Option<PathBuf>) -> Result<Self> {
+        let Weights { model, backend, identity, free_memory } = weights;
+        let window = window.unwrap_or_else(|| window::for_model(model, *free_memory));
         let parameters =
-            LlamaContextParams::default().with_n_ctx(NonZeroU32::new(window)).with_n_batch(GPU_CHUNK as u32);
+            LlamaContextParams::default().with_n_ctx(NonZeroU32::new(window)).with_n_batch(BATCH_TOKENS as u32);
         let context = model.new_context(backend, parameters.with_n_threads(threads()).with_n_threads_batch(threads()));
         let context = context.map_err(|_| {
             anyhow!("there is not enough memory for a window of {window} tokens; lower local.contextLength")
@@ -83,11 +84,20 @@ impl<'a> Model<'a> {
             .map(text)
             .filter(|text| text.len() > 2)
             .collect();
-        Ok(Self { weights, context, batch: LlamaBatch::new(GPU_CHUNK, 1), template, controls, read: Vec::new() })
+        // A quarter of what the weights leave, since the window may have half.
+        let aside_bytes = usize::try_from(free_memory.saturating_sub(model.size()) / 4).unwrap_or(usize::MAX);
+        let memory = Memory::new(context, aside_bytes, cache.map(|folder| (folder, identity.clone())));
+        Ok(Self { weights, memory, template, controls })
     }
 
     pub fn capabilities(&self) -> Capabilities {
-        Capabilities { tool_calling: self.template.has_tools, window: self.context.n_ctx() }
+        let Abilities { tools, thinking } = self.template.abilities;
+        Capabilities {
+            tool_calling: tools,
+            window: self.memory.context.n_ctx(),
+            window_assumed: false,
+            reasoning: thinking,
+        }
     }
 
     pub fn complete(
@@ -98,19 +108,28 @@ impl<'a> Model<'a> {
     ) -> Result<Reply> {
         prompt.messages.iter_mut().for_each(|message| self.defuse(message));
         let rendered = self.template.render(&prompt)?;
-        let (tokens, window) = (self.tokens(&rendered.prompt), self.context.n_ctx());
+        let (tokens, window) = (self.tokens(&rendered.prompt), self.memory.context.n_ctx());
         if tokens.len() + MIN_REPLY_TOKENS > window as usize {
             return Ok(Reply::Overflow { tokens: tokens.len(), window });
         }
-        let cached = self.keep_common_prefix(&tokens);
-        let chunk = if self.weights.backend.supports_gpu_offload() { GPU_CHUNK } else { CPU_CHUNK };
-        for part in tokens[cached..].chunks(chunk) {
+        let preamble = self.preamble(&prompt, &tokens);
+        // The template reads replies by the prompt that it rendered last.
+        self.template.render(&prompt)?;
+        let cached = self.memory.recall(&tokens, preamble, prompt.thread.clone());
+        let chunk = if self.weights.backend.supports_gpu_offload() { BATCH_TOKENS } else { CPU_CHUNK };
+        let split = preamble.max(cached);
+        for part in tokens[cached..split].chunks(chunk).chain(tokens[split..].chunks(chunk)) {
             if cancelled.load(Ordering::Relaxed) {
                 return Ok(Reply::Cancelled);
             }
-            report(Piece::Activity(format!("reading {}%", (self.read.len() - cached) * 100 / (tokens.len() - cached))));
-            self.decode(part, self.read.len() + part.len() == tokens.len())?;
+            let done = self.memory.tokens_read();
+            report(Piece::Activity(format!("reading {}%", (done - cached) * 100 / (tokens.len() - cached))));
+            self.memory.read(part, done + part.len() == tokens.len())?;
+            if done + part.len() == preamble {
+                self.memory.save();
+            }
         }
+
         let room = (window as usize - tokens.len()).min(prompt.max_tokens.map_or(usize::MAX, |most| most as usize));
         let usage = Usage { input: tokens.len() as u64, cached: cached as u64, ..Usage::default() };
         let mut sampler = self.sampler(&prompt, &rendered)?;
@@ -121,7 +140,7 @@ impl<'a> Model<'a> {
             if cancelled.load(Ordering::Relaxed) {
                 return Ok(Reply::Cancelled);
             }
-            let token = sampler.sample(&self.context, -1);
+            let token = sampler.sample(&self.memory.context, -1);
             reply.completion.usage.output += 1;
             let piece = vocabulary.token_to_piece(token, true, None);
             let is_shown =
@@ -133,7 +152,7 @@ impl<'a> Model<'a> {
             if let Ok(parsed) = self.template.parse(reply.text(), true) {
                 reply.advance(parsed, report);
             }
-            self.decode(&[token], true)?;
+            self.memory.read(&[token], true)?;
         }
         // What the template's parser cannot make sense of is still the model's reply.
         let parsed = self.template.parse(reply.text(), reply.completion.cut_short);
@@ -162,45 +181,46 @@ impl<'a> Model<'a> {
         tokens
     }
 
-    /// Forgets all that does not begin `tokens`, and gives how many are left.
-    fn keep_common_prefix(&mut self, tokens: &[LlamaToken]) -> usize {
-        // The last token is always read again, for its logits.
-        let shared = self
-            .read
-            .iter()
-            .zip(tokens)
-            .take_while(|(read, wanted)| read == wanted)
-            .count()
-            .min(tokens.len().saturating_sub(1));
-        // A recurrent model cannot go back, and one with a sliding window may have dropped what it would need.
-        let can_go_back = shared == self.read.len() || self.context.kv_cache_seq_pos_min(0) <= 0;
-        let is_trimmed =
-            can_go_back && self.context.clear_kv_cache_seq(Some(0), Some(shared as u32), None).unwrap_or(false);
-        if !is_trimmed {
-            self.context.clear_kv_cache();
-        }
-        self.read.truncate(if is_trimmed { shared } else { 0 });
-        self.read.len()
-    }
-
-    fn decode(&mut self, tokens: &[LlamaToken], wants_logits: bool) -> Result<()> {
-        self.batch.clear();
-        for (index, &token) in tokens.iter().enumerate() {
-            self.batch.add(
-                token,
-                i32::try_from(self.read.len() + index)?,
-                &[0],
-                wants_logits && index + 1 == tokens.len(),
-            )?;
-        }
-        self.context.decode(&mut self.batch).inspect_err(|_| self.read.clear())?;
-        self.read.extend(tokens);
-        Ok(())
+    /// How many of `tokens` would be the same whatever the conversation went on to say.
+    fn preamble(&mut self, prompt: &Prompt, tokens: &[LlamaToken]) -> usize {
+        let Some(messages) = prompt.messages.get(..prompt.preamble).filter(|messages| !messages.is_empty()) else {
+            return 0;
+        };
+        let other = Prompt {
+            messages: [messages, &[Message::user("\u{1}")]].concat(),
+            tools: prompt.tools.clone(),
+            think: prompt.think,
+            ..Prompt::default()
+        };
+        self.template
+            .render(&other)
+            .map_or(0, |other| shared(&self.tokens(&other.prompt), tokens))
+            .min(tokens.len().saturating_sub(1))
     }
 
     fn sampler(&self, prompt: &Prompt, rendered: &Rendered) -> Result<LlamaSampler> {
         let grammar = (!rendered.grammar.is_empty()).then(|| {
-            LlamaSampler::grammar_lazy_patterns(&self.weights.model, &rendered.grammar, "root", &rendered.triggers, &[])
+            let model = &self.weights.model;
+            if rendered.lazy {
+                return Ok(LlamaSampler::grammar_lazy_patterns(
+                    model,
+                    &rendered.grammar,
+                    "root",
+                    &rendered.triggers,
+                    &[],
+                )?);
+            }
+            let (mut grammar, vocabulary) = (LlamaSampler::grammar(model, &rendered.grammar, "root")?, model.vocab());
+            // Some tokenizers put a space before the first token.
+            let is_added = |token: &LlamaToken| {
+                vocabulary.token_to_piece(*token, true, None) == b" " && !rendered.opening.starts_with(' ')
+            };
+            let mut opening =
+                vocabulary.tokenize(rendered.opening.as_bytes(), false, true).into_iter().skip_while(is_added);
+            opening
+                .try_for_each(|token| grammar.try_accept(token))
+                .context("its template cannot hold a reply to a schema")?;
+            anyhow::Ok(grammar)
         });
         let choice = match prompt.greedy {
             true => vec![LlamaSampler::greedy()],

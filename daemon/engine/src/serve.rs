@@ -1,12 +1,11 @@
 //! The worker's side of [`wisp_types::engine`].
 
 use std::io::{self, BufRead, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
 use anyhow::Result;
-use wisp_types::chat::Prompt;
 use wisp_types::engine::{Order, Reply};
 
 use crate::model::{Model, Weights};
@@ -18,14 +17,16 @@ fn send(reply: &Reply) -> io::Result<()> {
 }
 
 /// Each prompt comes with the flag that cancels it.
-fn read_orders(prompts: &mpsc::Sender<(Prompt, Arc<AtomicBool>)>) {
+fn read_orders(orders: &mpsc::Sender<(Order, Arc<AtomicBool>)>) {
     let mut cancelled = Arc::new(AtomicBool::new(false));
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         match serde_json::from_str(&line) {
             Ok(Order::Cancel) => cancelled.store(true, Ordering::Relaxed),
-            Ok(Order::Complete(prompt)) => {
-                cancelled = Arc::default();
-                _ = prompts.send((prompt, Arc::clone(&cancelled)));
+            Ok(order) => {
+                if matches!(order, Order::Complete(_)) {
+                    cancelled = Arc::default();
+                }
+                _ = orders.send((order, Arc::clone(&cancelled)));
             }
             Err(_) => break,
         }
@@ -34,15 +35,22 @@ fn read_orders(prompts: &mpsc::Sender<(Prompt, Arc<AtomicBool>)>) {
     cancelled.store(true, Ordering::Relaxed);
 }
 
-pub fn serve(path: &Path, window: Option<u32>) -> Result<()> {
-    let (sender, prompts) = mpsc::channel();
+/// `cache` is a folder for what it has read of the instructions.
+pub fn serve(path: &Path, window: Option<u32>, cache: Option<PathBuf>) -> Result<()> {
+    let (sender, orders) = mpsc::channel();
     std::thread::spawn(move || read_orders(&sender));
     let weights = Weights::load(path)?;
-    let mut model = Model::new(&weights, window)?;
+    let mut model = Model::new(&weights, window, cache)?;
     send(&Reply::Ready(model.capabilities()))?;
-    for (prompt, cancelled) in prompts {
-        let reply = model.complete(prompt, &cancelled, &mut |piece| _ = send(&Reply::Piece(piece)));
-        send(&reply.unwrap_or_else(|error| Reply::Failed(format!("{error:#}"))))?;
+    for (order, cancelled) in orders {
+        match order {
+            Order::Complete(prompt) => {
+                let reply = model.complete(*prompt, &cancelled, &mut |piece| _ = send(&Reply::Piece(piece)));
+                send(&reply.unwrap_or_else(|error| Reply::Failed(format!("{error:#}"))))?;
+            }
+            Order::Forget(thread) => model.memory.forget(&thread),
+            Order::Cancel => {}
+        }
     }
     Ok(())
 }

@@ -48,7 +48,10 @@ fn banner(ticket: &Ticket, shown: &str, is_answerable: bool) -> Banner {
     let whole = format!("{line}{}\n{place}", change.collect::<String>());
     let (yes, no) = if subject.kind == RequestKind::Fact { ("Keep", "Drop") } else { ("Approve", "Deny") };
     let has_buttons = is_answerable && subject.kind != RequestKind::Question;
-    let is_whole = has_buttons && !subject.is_alarming() && fits(&whole, MAX_BANNER_CHARS, MAX_BANNER_LINES);
+    let is_whole = has_buttons
+        && !subject.is_alarming()
+        && subject.kind != RequestKind::Pull
+        && fits(&whole, MAX_BANNER_CHARS, MAX_BANNER_LINES);
     let next = if is_answerable { "Answer in a terminal: wisp inbox" } else { "Answer where it was asked" };
     let level = if subject.kind.is_approval() { format!(" ({})", subject.level) } else { String::new() };
     let mut title = subject.title().to_owned();

@@ -65,6 +65,7 @@ impl Inbox {
         recorder: &Recorder,
         deadline: Option<Timestamp>,
     ) -> Result<(), Failure> {
+        self.resume().await?;
         let shelved = Shelved { request: request.clone(), place: recorder.place().clone(), deadline };
         let key = format!("{REQUESTS}{}", request.id);
         self.with_shelf(move |inbox| inbox.shelf.apply(vec![Change::put_json(key, &shelved)?])).await
@@ -173,23 +174,25 @@ impl Inbox {
         self.with_shelf(|inbox| inbox.shelf.apply(changes)).await
     }
 
-    /// Why requests from before this daemon started are missing, if they are.
-    pub fn damage(&self) -> Option<Failure> {
-        self.damage.lock().clone()
-    }
-
-    /// Reads the shelf, and finishes what the daemon before this one left: `unsettled` has each such request's last
-    /// event. An answer that the journal has is carried out; whatever needed its asker is withdrawn.
-    pub async fn resume(self: &Arc<Self>, unsettled: Vec<Event>) {
+    /// Reads the shelf, and finishes what the daemon before this one left. An answer that the journal has is carried
+    /// out, and whatever needed its asker is withdrawn. Once that has worked, it does nothing.
+    pub async fn resume(self: &Arc<Self>) -> Result<(), Failure> {
+        let mut leftovers = self.leftovers.lock().await;
+        let Some(unsettled) = leftovers.as_mut() else { return Ok(()) };
+        let is_approval = |event: &mut Event| {
+            event.details.kind().starts_with("approval") && events::lasting_decision(&event.details).is_none()
+        };
+        for Event { place, details, .. } in unsettled.extract_if(.., is_approval) {
+            self.recorder.at(place).record(events::settled(details, Settlement::Withdrawn));
+        }
         let read = self.with_shelf(|inbox| Ok((inbox.shelf.scan_json(REQUESTS)?, inbox.shelf.scan_json(REPLIES)?)));
-        let (mut shelved, replies): (Vec<Shelved>, Vec<LateReply>) =
-            read.await.inspect_err(|failure| *self.damage.lock() = Some(failure.clone())).unwrap_or_default();
+        let (mut shelved, replies): (Vec<Shelved>, Vec<LateReply>) = read.await?;
         let (stale, fresh): (Vec<_>, _) =
             replies.into_iter().partition(|it| Timestamp::now().duration_since(it.at) > REPLY_LIFETIME);
         *self.late_replies.lock() = fresh;
         _ = self.forget(&stale).await;
 
-        for Event { place, details, .. } in unsettled {
+        for Event { place, details, .. } in leftovers.take().unwrap_or_default() {
             let (recorder, decision) = (self.recorder.at(place), events::lasting_decision(&details));
             let index = shelved.iter().position(|it| Some(it.request.id.as_str()) == events::request_of(&details));
             match (index, &decision) {
@@ -213,5 +216,6 @@ impl Inbox {
             self.expire(&waiting, deadline);
             table.insert(waiting);
         }
+        Ok(())
     }
 }

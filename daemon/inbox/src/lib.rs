@@ -28,6 +28,7 @@ use wisp_store::database::Database;
 use wisp_store::facts::Facts;
 use wisp_store::{Home, Recorder};
 use wisp_types::Failure;
+use wisp_types::event::Event;
 use wisp_types::request::{Request, Ticket};
 
 pub struct Inbox {
@@ -36,22 +37,22 @@ pub struct Inbox {
     table: Mutex<Table>,
     shelf: Database,
     late_replies: Mutex<Vec<LateReply>>,
-    /// Why the shelf could not be read, if it could not.
-    damage: Mutex<Option<Failure>>,
+    /// Until the shelf has been read: the last event of each request that the daemon before this one left unsettled.
+    leftovers: tokio::sync::Mutex<Option<Vec<Event>>>,
     /// For requests whose session has gone.
     recorder: Recorder,
 }
 
 impl Inbox {
     /// `PROGRAM banner` is to call [`notify::present`].
-    pub fn new(home: &Home, recorder: Recorder, banner_program: PathBuf) -> Arc<Self> {
+    pub fn new(home: &Home, recorder: Recorder, unsettled: Vec<Event>, banner_program: PathBuf) -> Arc<Self> {
         Arc::new(Self {
             facts: Facts::new(home),
             notifier: Notifier::new(banner_program),
             table: Mutex::default(),
             shelf: Database::new(home, "inbox", "inbox-1"),
             late_replies: Mutex::default(),
-            damage: Mutex::default(),
+            leftovers: Some(unsettled).into(),
             recorder,
         })
     }

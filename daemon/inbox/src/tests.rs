@@ -9,8 +9,8 @@ use super::*;
 async fn open(folder: &tempfile::TempDir) -> Arc<Inbox> {
     let home = Home::open(folder.path()).unwrap();
     let journal = Arc::new(Journal::open(&home, Default::default()).unwrap());
-    let inbox = Inbox::new(&home, Recorder::for_daemon(Arc::clone(&journal)), PathBuf::new());
-    inbox.resume(journal.take_unsettled()).await;
+    let inbox = Inbox::new(&home, Recorder::for_daemon(Arc::clone(&journal)), journal.take_unsettled(), PathBuf::new());
+    inbox.resume().await.unwrap();
     inbox
 }
 

@@ -102,13 +102,17 @@ impl Backend for BashBlock {
             }
             other => report(other),
         };
-        let mut completion =
-            self.0.complete(Prompt { messages: rewrite(prompt.messages), ..prompt }, &mut forward).await?;
+        let mut completion = self
+            .0
+            .complete(
+                Prompt { messages: rewrite(prompt.messages), preamble: 1 + examples().len(), ..prompt },
+                &mut forward,
+            )
+            .await?;
         if let Some((before, command)) =
             find_command(&completion.text).filter(|(_, command)| Some(*command) != just_answered.as_deref())
         {
-            let call =
-                ToolCall { id: String::new(), name: TOOL.into(), arguments: json!({ "command": command }).to_string() };
+            let call = ToolCall::new(TOOL, json!({ "command": command }));
             // The command is whole, whatever became of the text after it.
             completion = Completion { text: before.into(), calls: vec![call], cut_short: false, ..completion };
         }

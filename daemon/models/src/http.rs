@@ -4,15 +4,16 @@ use std::error::Error;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use reqwest::redirect::Policy;
 use reqwest::{Client, Url};
 
 pub fn is_loopback(url: &Url) -> bool {
     url.host_str().is_some_and(wisp_gate::hosts::is_loopback)
 }
 
-/// Loopback never goes through a proxy.
-pub fn client_for(url: &Url) -> Result<Client, String> {
-    static CLIENTS: [OnceLock<Result<Client, String>>; 2] = [OnceLock::new(), OnceLock::new()];
+/// Loopback never goes through a proxy. A prompt never follows a redirect, which could take it off this machine.
+pub fn client_for(url: &Url, follows_redirects: bool) -> Result<Client, String> {
+    static CLIENTS: [[OnceLock<Result<Client, String>>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
     let is_direct = is_loopback(url);
     let build = || {
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds and cross-checks anywhere")]
@@ -22,10 +23,14 @@ pub fn client_for(url: &Url) -> Result<Client, String> {
             .user_agent(concat!("wisp/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(20));
         // An idle connection would need a timer to close it.
-        let builder = builder.pool_max_idle_per_host(0);
+        let builder = builder.pool_max_idle_per_host(0).redirect(if follows_redirects {
+            Policy::default()
+        } else {
+            Policy::none()
+        });
         if is_direct { builder.no_proxy() } else { builder }.build().map_err(|error| cause(&error))
     };
-    CLIENTS[usize::from(is_direct)].get_or_init(build).clone()
+    CLIENTS[usize::from(is_direct)][usize::from(follows_redirects)].get_or_init(build).clone()
 }
 
 /// The innermost cause, which is the one that says what happened.

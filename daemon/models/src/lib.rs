@@ -1,27 +1,31 @@
 //! Models behind one [`Backend`] trait, and pulling them. This crate plans and makes pulls, but never asks anyone.
 
 mod bash_block;
-mod completions;
+mod catalog;
 mod http;
+pub mod keychain;
 mod local;
+mod mend;
 mod name;
+pub mod probe;
 pub mod pull;
+mod server;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use bash_block::BashBlock;
+use keychain::Keychain;
 pub use local::Library;
+use mend::Mended;
 pub use name::{ModelName, Repository};
+use server::{Endpoint, Server};
 use wisp_store::Home;
-use wisp_store::config::{self, Capability, Config};
-use wisp_types::chat::{Capabilities, Completion, Piece, Prompt};
-use wisp_types::report::{ListedModel, LoadedModel};
+use wisp_store::config::{self, Capability, Config, Price, Runtime};
+use wisp_types::chat::{Capabilities, Completion, Piece, Prompt, Think};
+use wisp_types::report::LoadedModel;
 use wisp_types::{Failure, FailureKind};
-
-/// What a server's model is taken to have until the config says otherwise.
-const ASSUMED_WINDOW: u32 = 8192;
 
 /// Takes each piece of a reply as it comes.
 pub type Report<'a> = &'a mut (dyn FnMut(Piece) + Send);
@@ -37,8 +41,10 @@ pub trait Backend: Send + Sync {
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum ModelError {
-    #[error("the conversation does not fit the model's window ({0}); start a new one, or raise contextLength")]
+    #[error("the conversation does not fit the model's window ({0}); send less, or raise contextLength")]
     Overflow(String),
+    #[error("the model kept repeating itself")]
+    Repeating,
     #[error("{0}")]
     Failed(String),
 }
@@ -52,25 +58,61 @@ impl From<ModelError> for Failure {
 /// A model that a session can use.
 #[derive(Clone)]
 pub struct Model {
-    /// `BACKEND:NAME`.
-    pub name: String,
+    pub name: ModelName,
     pub backend: Arc<dyn Backend>,
-    /// The server's address, when it is not on this machine.
+    /// Where its prompts go, when that is not this machine.
     pub remote: Option<String>,
+    pub think: Option<Think>,
+    pub price: Option<Price>,
+}
+
+/// What a caller's own context says about a model's name and key.
+pub trait Whereabouts: Sync {
+    fn path(&self, written: &str) -> PathBuf;
+
+    fn variable(&self, name: &str) -> Option<&str>;
+}
+
+/// What the config says of one model, over what its backend finds.
+#[derive(Debug, Clone, Copy, Default)]
+struct Declared {
+    window: Option<u32>,
+    tool_calling: Option<bool>,
+}
+
+impl Declared {
+    fn of(name: &ModelName, config: &Config) -> Self {
+        let own = own_settings(name, config);
+        Self {
+            window: own.and_then(|it| it.context_length).or(config.backend(name.runtime()).context_length),
+            tool_calling: own.and_then(|it| it.capabilities.as_ref()).map(|it| it.contains(&Capability::ToolCalling)),
+        }
+    }
+}
+
+fn own_settings<'a>(name: &ModelName, config: &'a Config) -> Option<&'a config::Model> {
+    let (models, key) = (&config.backend(name.runtime()).models, name.key());
+    let other_spelling =
+        || models.get(&key.strip_suffix(":latest").map_or_else(|| format!("{key}:latest"), String::from));
+    models.get(&key).or_else(other_spelling)
+}
+
+pub fn is_disabled(name: &ModelName, config: &Config) -> bool {
+    config.models.disabled.iter().any(|text| ModelName::parse(text, |path| path.into()).is_ok_and(|it| it.covers(name)))
 }
 
 pub struct Models {
     pub library: Library,
+    pub keychain: Keychain,
     engines: Arc<local::Engines>,
-    engine_program: PathBuf,
 }
 
 impl Models {
-    pub fn new(home: &Home, engine_program: PathBuf) -> Self {
+    pub fn new(home: &Home, engine_program: PathBuf, keychain: Keychain) -> Self {
         Self {
             library: Library::new(home),
-            engines: Arc::new(local::Engines::new(engine_program.clone())),
-            engine_program,
+            engines: Arc::new(local::Engines::new(engine_program, home.engine_cache())),
+            keychain,
         }
     }
 
@@ -78,84 +120,79 @@ impl Models {
         self.engines.loaded()
     }
 
-    /// `system` is the configured model, or else the best one that has been pulled.
-    fn named(&self, name: &str, config: &Config) -> Result<ModelName, Failure> {
+    /// The engine may drop what it has read of this thread.
+    pub fn release(&self, thread: &str) {
+        self.engines.release(thread);
+    }
+
+    /// `system` is the configured model, or else the best one that has been pulled. A pulled model's name is completed.
+    pub fn named(&self, name: &str, config: &Config, caller: &dyn Whereabouts) -> Result<ModelName, Failure> {
         let name = if name == "system" { &config.model } else { name };
+        let installed = self.library.installed().into_iter().map(|model| model.repository);
         if name != "system" {
-            return name.parse().map_err(Failure::usage);
+            let name = ModelName::parse(name, |path| caller.path(path)).map_err(Failure::usage)?;
+            return Ok(installed
+                .map(ModelName::Local)
+                .filter(|it| name.covers(it))
+                .min_by_key(|it| is_disabled(it, config))
+                .unwrap_or(name));
         }
-        let best = self.library.installed().into_iter().min_by_key(|model| pull::rank(&model.repository));
-        let message = "there is no model yet. Run `wisp models pull` to get the best one for this machine; it asks \
-            before it downloads";
-        best.map(|model| ModelName::Local(model.repository)).ok_or_else(|| Failure::new(FailureKind::NoModel, message))
+        let usable = installed.filter(|it| config.local.enabled && !is_disabled(&ModelName::Local(it.clone()), config));
+        let message = "there is no model yet. Run `wisp models pull` to get the best one for this machine; it asks before it downloads";
+        usable.min_by_key(pull::rank).map(ModelName::Local).ok_or_else(|| Failure::new(FailureKind::NoModel, message))
     }
 
-    /// `key` is the caller's `WISP_OPENAI_API_KEY`. Nothing is loaded or contacted yet.
-    pub fn resolve(&self, name: &str, config: &Config, key: Option<&str>) -> Result<Model, Failure> {
-        let name = self.named(name, config)?;
-        let (settings, short) = match &name {
-            ModelName::OpenAi(model) => (&config.openai, model.clone()),
-            ModelName::Local(repository) => (&config.local, repository.id.clone()),
-            ModelName::File(path) => (&config.local, path.display().to_string()),
-        };
-        if !settings.enabled {
-            return Err(Failure::usage(format!("{name} cannot be used, because {}.enabled is false", name.backend())));
+    /// Nothing is loaded or contacted yet.
+    pub fn resolve(&self, name: &str, config: &Config, caller: &dyn Whereabouts) -> Result<Model, Failure> {
+        let name = self.named(name, config, caller)?;
+        if is_disabled(&name, config) {
+            return Err(Failure::usage(format!("{name} is disabled; run `wisp models enable {name}`")));
         }
-        let own = settings.models.get(&short);
-        let window = own.and_then(|model| model.context_length).or(settings.context_length);
-        let keep_warm =
-            Duration::try_from_secs_f64(config.models.keep_warm_minutes.max(0.0) * 60.0).unwrap_or(Duration::MAX);
-        let local = |path| {
-            Arc::new(local::Local {
-                engines: Arc::clone(&self.engines),
-                key: local::Key { name: name.to_string(), path, window },
-                keep_warm,
-            })
-        };
-        let (backend, remote): (Arc<dyn Backend>, _) = match &name {
-            ModelName::File(path) if path.is_file() => (local(path.clone()), None),
-            ModelName::File(path) => {
-                return Err(Failure::usage(format!("there is no model file at {}", path.display())));
-            }
-            ModelName::Local(repository) => {
-                let missing =
-                    || Failure::usage(format!("{name} is not on this machine; run `wisp models pull {repository}`"));
-                (local(self.library.find(repository).ok_or_else(missing)?), None)
-            }
-            ModelName::OpenAi(model) => {
-                let capabilities = Capabilities {
-                    tool_calling: own.is_none_or(calls_tools),
-                    window: window.unwrap_or(ASSUMED_WINDOW),
-                };
-                let server = completions::Server::new(model, settings, key, capabilities)?;
-                let remote = server.remote();
-                (Arc::new(server), remote)
-            }
-        };
-        Ok(Model { name: name.to_string(), backend, remote })
+        self.open(Declared::of(&name, config), name, config, caller)
     }
 
-    /// Those that have been pulled, and the default if it is another.
-    pub fn list(&self, config: &Config) -> Vec<ListedModel> {
-        let default = self.named("system", config).ok();
-        let default_file = match &default {
-            Some(ModelName::Local(repository)) => self.library.find(repository),
-            _ => None,
-        };
-        let listed = |model: local::Installed| ListedModel {
-            default: default_file.as_ref() == Some(&model.path),
-            name: ModelName::Local(model.repository).to_string(),
-            bytes: Some(model.bytes),
-        };
-        let other = default.filter(|_| default_file.is_none()).map(|name| ListedModel {
-            name: name.to_string(),
-            bytes: None,
-            default: true,
-        });
-        other.into_iter().chain(self.library.installed().into_iter().map(listed)).collect()
+    /// As [`Self::resolve`], but to be tried with tools whatever an earlier check found, and even if it is disabled.
+    pub fn resolve_for_check(
+        &self,
+        name: ModelName,
+        config: &Config,
+        caller: &dyn Whereabouts,
+    ) -> Result<Model, Failure> {
+        self.open(Declared { tool_calling: None, ..Declared::of(&name, config) }, name, config, caller)
     }
-}
 
-fn calls_tools(model: &config::Model) -> bool {
-    model.capabilities.as_ref().is_none_or(|capabilities| capabilities.contains(&Capability::ToolCalling))
+    fn open(
+        &self,
+        declared: Declared,
+        name: ModelName,
+        config: &Config,
+        caller: &dyn Whereabouts,
+    ) -> Result<Model, Failure> {
+        let (runtime, own) = (name.runtime(), own_settings(&name, config));
+        if !config.backend(runtime).enabled {
+            return Err(Failure::usage(format!("{name} cannot be used, because {runtime}.enabled is false")));
+        }
+        let (backend, remote): (Arc<dyn Backend>, _) = if let ModelName::Served(_, model) = &name {
+            let endpoint = self.endpoint(runtime, config, caller)?;
+            let remote = endpoint.remote().or(name.is_cloud().then(|| "Ollama's cloud".into()));
+            (Arc::new(Mended::wary(Server::new(endpoint, model, declared))), remote)
+        } else {
+            let keep_warm =
+                Duration::try_from_secs_f64(config.models.keep_warm_minutes.max(0.0) * 60.0).unwrap_or(Duration::MAX);
+            let (source, engines) = (self.library.source(&name)?, Arc::clone(&self.engines));
+            (Arc::new(Mended::new(local::Local { engines, name: name.to_string(), source, declared, keep_warm })), None)
+        };
+        let think = own.and_then(|it| it.think).or(config.backend(runtime).think);
+        Ok(Model { name, backend, remote, think, price: own.and_then(|it| it.price.clone()) })
+    }
+
+    fn endpoint(&self, runtime: Runtime, config: &Config, caller: &dyn Whereabouts) -> Result<Endpoint, Failure> {
+        Endpoint::new(runtime, config.backend(runtime), caller.variable(&runtime.key_variable()), &self.keychain)
+    }
+
+    /// Puts a server's key in the keychain, or with none takes it out.
+    pub async fn store_key(&self, runtime: Runtime, config: &Config, key: Option<String>) -> Result<(), Failure> {
+        let account = Endpoint::new(runtime, config.backend(runtime), None, &self.keychain)?.account();
+        self.keychain.store(account, key).await.map_err(Failure::runtime)
+    }
 }

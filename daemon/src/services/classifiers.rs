@@ -60,7 +60,7 @@ impl Classifiers for Api {
             let all = [shipped, read_examples(own.as_deref())?.unwrap_or_default(), audited].concat();
             let all = classifier::apart_from(all, &read_examples(exclude.as_deref())?.unwrap_or_default());
             let listed = state.services.door.classifiers.save(&classifier::train(&all))?;
-            state.recorder.record(ClassifierTrained {
+            state.services.recorder.record(ClassifierTrained {
                 version: listed.name.clone(),
                 examples: listed.examples,
                 from_audit,

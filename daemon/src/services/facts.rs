@@ -21,12 +21,16 @@ impl Facts for Api {
         let filing = tokio::spawn(async move {
             let asker = Asker::new(RequestKind::Fact, "facts", "-", false, &state.services.settings()?.config);
             let fact = Fact::parse(&text, source).map_err(Failure::usage)?;
-            state.inbox().propose(fact, caller(from)?.directory, &asker, &state.recorder).await
+            state.inbox().propose(fact, caller(from)?.directory, &asker, &state.services.recorder).await
         });
         document(&filing.await.map_err(Failure::runtime).flatten().map_err(status_of)?)
     }
 
     async fn delete(&self, request: Request<v1::FactId>) -> Reply<v1::Document> {
-        document(&self.blocking(move |state| state.inbox().facts.delete(&request.get_ref().id, &state.recorder)).await?)
+        document(
+            &self
+                .blocking(move |state| state.inbox().facts.delete(&request.get_ref().id, &state.services.recorder))
+                .await?,
+        )
     }
 }

@@ -47,7 +47,10 @@ impl Gate for Api {
                 Which::All(_) => true,
             })?;
             removed.iter().for_each(|grant| {
-                state.recorder.record(ApprovalRevoked { approval_id: grant.id.clone(), pattern: grant.pattern.clone() })
+                state
+                    .services
+                    .recorder
+                    .record(ApprovalRevoked { approval_id: grant.id.clone(), pattern: grant.pattern.clone() })
             });
             match which {
                 Which::Id(id) if removed.is_empty() => {

@@ -19,11 +19,13 @@ impl Inbox for Api {
 
     async fn watch(&self, _: Request<v1::Empty>) -> Reply<Self::WatchStream> {
         let state = self.clone().0;
+        state.inbox().resume().await.map_err(status_of)?;
         let changes = WatchStream::new(state.inbox().changes()).take_until(state.stopping.clone().cancelled_owned());
         Ok(Response::new(Box::pin(changes.map(move |()| Ok(v1::Document::of(&state.inbox().pending()))))))
     }
 
     async fn claim(&self, request: Request<v1::RequestId>) -> Reply<v1::Document> {
+        _ = self.0.inbox().resume().await;
         document(&self.0.inbox().claim(&request.get_ref().id).map_err(status_of)?)
     }
 
@@ -41,6 +43,13 @@ impl Inbox for Api {
         }
         let (banner, settings) =
             (Banner::message(&title, &subtitle, &body, sound), self.0.services.settings().map_err(status_of)?);
-        document(&self.0.inbox().notifier.post(banner, "cli", &settings.config.notifications, &self.0.recorder).await)
+        document(
+            &self
+                .0
+                .inbox()
+                .notifier
+                .post(banner, "cli", &settings.config.notifications, &self.0.services.recorder)
+                .await,
+        )
     }
 }

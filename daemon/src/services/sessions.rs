@@ -36,6 +36,9 @@ fn options(start: v1::SessionStart, is_person: bool) -> Result<Options, Failure>
         mode: mode(&start.mode)?,
         unguarded: start.r#unsafe,
         asking,
+        schema: start.schema.as_deref().map(str::parse).transpose().map_err(Failure::usage)?,
+        think: start.think.as_deref().map(str::parse).transpose().map_err(Failure::usage)?,
+        is_person,
     })
 }
 

@@ -69,6 +69,11 @@ impl Home {
         self.path.join("models")
     }
 
+    /// What the engine has read of the instructions. It can be deleted at any time.
+    pub fn engine_cache(&self) -> PathBuf {
+        self.path.join("cache/engine")
+    }
+
     pub fn classifiers(&self) -> PathBuf {
         self.path.join("classifiers/risk")
     }

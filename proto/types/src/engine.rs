@@ -4,12 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::chat::{Capabilities, Completion, Piece, Prompt};
 
+/// The extensions that an import adds to its output's name while it works.
+pub const IMPORT_DRAFTS: [&str; 2] = ["whole", "draft"];
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Order {
-    Complete(Prompt),
+    Complete(Box<Prompt>),
     /// Stop the completion in hand, if there is one.
     Cancel,
+    /// Drop what is kept of this thread.
+    Forget(String),
 }
 
 /// Loading ends in `Ready`, and a completion in `Done`, `Overflow`, `Cancelled` or `Failed`.

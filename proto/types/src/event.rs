@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::chat::{Capabilities, Usage};
 use crate::fact::{Fact, FactSource};
+use crate::report::Probe;
 use crate::request::{RequestKind, Settlement, Via};
 use crate::{Level, Mode, Scope, named_enum};
 
@@ -128,10 +129,16 @@ kinds! {
         directory: PathBuf,
     }
     "session.end" => SessionEnd { reason: String }
-    "prompt" => PromptGiven { text: String }
+    "prompt" => PromptGiven { text: String, schema: Option<Value> }
     "response" => Response { text: String, seconds: f64, usage: Usage }
     "turn.stopped" => TurnStopped { reason: String }
-    "tool.call" => ToolCalled { tool: String, arguments: Value }
+    "tool.call" => ToolCalled {
+        tool: String,
+        arguments: Value,
+        /// The model wrote the call as its reply's text.
+        #[serde(default)]
+        recovered: bool,
+    }
     "tool.result" => ToolResult { tool: String, output: String, bytes: usize, seconds: f64, status: CallStatus }
     "output.kept" => OutputKept {
         tool: String,
@@ -256,6 +263,8 @@ kinds! {
     "model.reasoning" => ModelReasoning { phase: String, text: String, tokens: u64, seconds: f64 }
     "model.publisher" => ModelPublisher { publisher: String, repository: String, licence: String, decision: String }
     "model.pull" => ModelPull { repository: String, commit: String, bytes: u64, outcome: String }
+    "model.verified" => ModelVerified { model: String, probes: Vec<Probe> }
+    "model.removed" => ModelRemoved { model: String, bytes: u64 }
     "context.cut" => ContextCut { messages: usize, reason: String }
     "config.change" => ConfigChange { path: String, old: Value, new: Value, source: String }
     "redaction" => Redaction { source: String, markers: Vec<String> }
@@ -323,6 +332,7 @@ named_enum! {
         Command = "command",
         Read = "read",
         Edit = "edit",
+        Models = "models",
     }
 }
 
@@ -362,7 +372,9 @@ mod tests {
 
     #[test]
     fn known_and_unknown_kinds_survive_a_round_trip() {
-        for (text, known) in [(line("prompt", r#"{"text":"hi"}"#), true), (line("from.later", r#"{"a":[1]}"#), false)] {
+        for (text, known) in
+            [(line("prompt", r#"{"text":"hi","schema":null}"#), true), (line("from.later", r#"{"a":[1]}"#), false)]
+        {
             let event: Event = serde_json::from_str(&text).unwrap();
             assert_eq!(matches!(event.details, Details::Unknown { .. }), !known);
             assert_eq!(serde_json::to_string(&event).unwrap(), text);

@@ -12,6 +12,7 @@ mod level;
 pub mod pull;
 pub mod report;
 pub mod request;
+pub mod schema;
 pub mod text;
 mod update;
 

@@ -33,9 +33,12 @@ pub struct PullPlan {
     pub import: bool,
     /// It was chosen only because no better model fits this machine or is served.
     pub fallback: bool,
+    /// The other quantisations that could be asked for.
+    #[serde(default)]
+    pub alternatives: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PullFile {
     pub name: String,
     pub bytes: u64,

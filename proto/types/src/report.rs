@@ -15,6 +15,9 @@ pub struct TurnReport {
     pub thread_id: String,
     pub created: bool,
     pub text: String,
+    /// The reply as JSON, when it was held to a schema.
+    #[serde(default)]
+    pub output: Value,
     /// `read_file ×2 · run_command (1 failed)`.
     pub ran: Option<String>,
     pub refusals: Vec<Refusal>,
@@ -161,6 +164,36 @@ pub struct ListedModel {
     pub name: String,
     pub bytes: Option<u64>,
     pub default: bool,
+    #[serde(default)]
+    pub enabled: bool,
+    /// Whether it calls tools, if that is known.
+    pub tools: Option<bool>,
+    /// Its prompts would leave this machine.
+    #[serde(default)]
+    pub remote: bool,
+}
+
+/// A row of `wisp models check`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    /// `reply`, `toolCalling` or `guidedGeneration`.
+    pub name: String,
+    pub passed: bool,
+    pub detail: String,
+    pub seconds: f64,
+}
+
+impl std::fmt::Display for Probe {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{:<17} {} in {:.1} s: {}",
+            self.name,
+            if self.passed { "passed" } else { "FAILED" },
+            self.seconds,
+            self.detail
+        )
+    }
 }
 
 named_enum! {

@@ -19,6 +19,9 @@ named_enum! {
         OutsideSandbox = "outside-sandbox",
         /// A connection to a host that `allowedDomains` does not list.
         Host = "host",
+        Pull = "pull",
+        /// Enabling, disabling or checking a model.
+        Model = "model",
         /// A fact that is to be given to every conversation.
         Fact = "fact",
         /// The model's own question. No answer to it runs anything.
@@ -79,6 +82,8 @@ impl Subject {
             RequestKind::Edit => "Change this file?",
             RequestKind::OutsideSandbox => "Run this OUTSIDE the sandbox?",
             RequestKind::Host => "Let the command reach this host?",
+            RequestKind::Pull => "Download this model?",
+            RequestKind::Model => "Do this to a model?",
             RequestKind::Fact => "Keep as a permanent fact?",
             RequestKind::Question => "The model asks",
         }

@@ -4,6 +4,7 @@ mod arguments;
 mod ask;
 mod commands;
 mod files;
+mod models;
 mod notify;
 mod page;
 
@@ -18,8 +19,11 @@ use wisp_types::Failure;
 use wisp_types::chat::ToolSpec;
 use wisp_types::event::CallStatus;
 
+use crate::Services;
+
 /// What a tool has to work with.
 pub struct Scene<'a> {
+    pub services: &'a Arc<Services>,
     pub visit: &'a Visit,
     pub step: Step<'a>,
     /// How many bytes the model can be given.
@@ -52,6 +56,12 @@ impl Problem {
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        Self::failed(failure)
     }
 }
 
@@ -118,6 +128,7 @@ impl Toolbox {
             Arc::new(files::ReadFile),
             Arc::new(files::EditFile),
             Arc::new(notify::Notify),
+            Arc::new(models::Models),
             Arc::new(ask::Ask),
         ]);
         toolbox.0.extend(config.tools.custom.iter().map(|tool| Arc::new(tool.clone()) as Arc<dyn Tool>));

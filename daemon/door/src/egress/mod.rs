@@ -24,7 +24,7 @@ use wisp_types::event::EgressDecision;
 use wisp_types::request::{AskedPart, RequestKind, Subject};
 use wisp_types::{Level, Mode, Scope, Update, id};
 
-use crate::admission::{Item, covered_by};
+use crate::admission::Item;
 use crate::visit::values;
 use crate::{Step, Visit};
 
@@ -196,9 +196,8 @@ impl Gatekeeper<'_> {
             return answer.clone();
         }
         let remembers = self.visit.terms.mode != Mode::AskAll;
-        if let Some(grant) = self.visit.held(|grant| remembers && grant.pattern == command).first() {
-            self.step.recorder.record(covered_by(&command, Level::Moderate, grant));
-            return Ok("it is covered by an earlier approval".into());
+        if let Some(admitted) = remembers.then(|| self.visit.admit_held(self.step, &command)).flatten() {
+            return Ok(admitted.into_reason());
         }
         let asked = AskedPart {
             command: command.clone(),

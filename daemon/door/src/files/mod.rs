@@ -22,7 +22,7 @@ use crate::permit::Permit;
 use crate::{Refusal, Step, Visit};
 
 impl Visit {
-    fn file_decision(&self, action: Action, command: String) -> PolicyDecision {
+    pub(crate) fn decision(&self, action: Action, command: String) -> PolicyDecision {
         PolicyDecision {
             command,
             working_directory: self.caller.directory.clone(),
@@ -50,7 +50,7 @@ impl Visit {
         // The name that it is known by may say more than its target's does.
         let (as_written, as_found) = (wisp_gate::assess_read(written, &here), wisp_gate::assess_read(&text, &here));
         let assessment = if as_found.level() > Level::Safe { as_found } else { as_written };
-        let decision = self.file_decision(Action::Read, assessment.line.clone());
+        let decision = self.decision(Action::Read, assessment.line.clone());
         let admitting = async {
             let private = || Refusal::Denied(format!("the sandbox keeps {text} private"));
             let is_hidden = |opened| self.is_confined() && self.profile(opened).access(&path) == Access::Hidden;
@@ -85,7 +85,7 @@ impl Visit {
             in_project.is_some(),
             &self.surroundings(&self.caller.directory),
         );
-        let decision = self.file_decision(Action::Edit, assessment.line.clone());
+        let decision = self.decision(Action::Edit, assessment.line.clone());
         recording_refusal(step, &decision, self.check_writable(&path, edit))?;
 
         let before = disk::current(&path).map_err(|error| failed(&error))?.map(|(bytes, _)| bytes);

@@ -50,7 +50,7 @@ fn read_json<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<T> {
 }
 
 pub fn import(folder: &Path, output: &Path, quantisation: Quantisation) -> Result<()> {
-    let [whole, draft] = ["whole", "draft"].map(|extension| output.with_added_extension(extension));
+    let [whole, draft] = wisp_types::engine::IMPORT_DRAFTS.map(|extension| output.with_added_extension(extension));
     let imported = convert(folder, &whole)
         .and_then(|()| quantise(&whole, &draft, quantisation))
         .and_then(|()| Ok(fs::rename(&draft, output)?));

@@ -12,10 +12,10 @@ use wisp_types::chat::{Capabilities, Completion, Prompt};
 use wisp_types::engine::{Order, Reply};
 use wisp_types::text::clip;
 
-use super::Key;
+use super::{Engines, Key};
 use crate::{ModelError, Report};
 
-pub struct Worker {
+pub(super) struct Worker {
     name: String,
     child: Child,
     /// Through a task, so that an order is never half written.
@@ -49,11 +49,17 @@ pub fn command(program: &Path) -> Command {
 }
 
 impl Worker {
-    pub fn start(program: &Path, Key { name, path, window }: &Key) -> Result<Self, ModelError> {
+    pub fn start(
+        Engines { program, cache, .. }: &Engines,
+        Key { name, path, window }: &Key,
+    ) -> Result<Self, ModelError> {
         let mut command = command(program);
         // One level only: the other parts of a split model are found beside the first, by its name.
         let file = path.read_link().ok().filter(|target| target.is_absolute()).unwrap_or_else(|| path.clone());
         command.arg("serve").arg(file).args(window.map(|tokens| format!("--window={tokens}")));
+        if wisp_store::create_private_folder(cache).is_ok() {
+            command.arg("--cache").arg(cache);
+        }
         let unstartable = |problem: String| {
             ModelError::Failed(format!("{} cannot be started ({problem}); install it beside wispd", program.display()))
         };
@@ -86,6 +92,10 @@ impl Worker {
             capabilities: None,
             is_behind: false,
         })
+    }
+
+    pub fn orders(&self) -> mpsc::WeakUnboundedSender<Order> {
+        self.orders.downgrade()
     }
 
     pub fn pid(&self) -> Option<u32> {
@@ -144,7 +154,7 @@ impl Worker {
             self.is_behind = matches!(self.reply().await?, Reply::Piece(_));
         }
         self.is_behind = true;
-        _ = self.orders.send(Order::Complete(prompt));
+        _ = self.orders.send(Order::Complete(Box::new(prompt)));
         let _cancel = CancelOnDrop(self.orders.clone());
         loop {
             let reply = self.reply().await?;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use wisp_types::pull::PullFile;
 
-use crate::http;
+use crate::{Repository, http};
 
 const MAX_LISTING_BYTES: usize = 8 << 20;
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -46,12 +46,16 @@ struct Large {
 }
 
 impl Hub {
+    pub fn folder_of(&self, repository: &Repository) -> PathBuf {
+        self.cache.join(format!("models--{}", repository.id.replace('/', "--")))
+    }
+
     /// Asks for the bytes from `offset` on. The token goes to the hub alone: a redirect to another host drops it.
     pub(super) async fn get(&self, path: &str, offset: u64) -> Result<Response, String> {
         let endpoint = self.endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
         let url = Url::parse(&format!("{endpoint}/{path}")).map_err(|_| "HF_ENDPOINT is not a URL")?;
         let mut request =
-            self.token.iter().fold(http::client_for(&url)?.get(url), |request, token| request.bearer_auth(token));
+            self.token.iter().fold(http::client_for(&url, true)?.get(url), |request, token| request.bearer_auth(token));
         if offset > 0 {
             request = request.header("range", format!("bytes={offset}-"));
         }

@@ -10,13 +10,13 @@ use std::path::Path;
 
 pub use hub::Hub;
 pub(crate) use recommended::rank;
+pub(crate) use selection::choose;
 use wisp_store::config::Config;
 use wisp_store::create_private_folder;
 use wisp_types::Failure;
 use wisp_types::pull::{PullPlan, PullProgress};
 use wisp_types::text::size;
 
-use crate::local::worker;
 use crate::{Models, Repository};
 
 pub type Progress<'a> = &'a (dyn Fn(PullProgress) + Send + Sync);
@@ -31,19 +31,16 @@ pub async fn plan(hub: &Hub, repository: &Repository, config: &Config) -> Result
             "its architecture is {other}, and only llama can be imported; pull a GGUF of this model instead"
         )));
     }
-    let destination = hub.cache.join(format!("models--{}", repository.id.replace('/', "--")));
+    let destination = hub.folder_of(repository);
     selection.files.iter_mut().for_each(|file| file.cached = download::cached_bytes(&destination, file));
     let publisher = repository.id.split('/').next().unwrap_or_default();
     Ok(PullPlan {
         repository: repository.id.clone(),
+        alternatives: selection.offered.into_iter().filter(|other| *other != selection.quantisation).collect(),
         quantisation: selection.quantisation,
         commit: listing.commit,
         licence: listing.licence,
-        publisher_trusted: config
-            .models
-            .trusted_publishers
-            .iter()
-            .any(|trusted| trusted.eq_ignore_ascii_case(publisher)),
+        publisher_trusted: config.trusted_publishers().iter().any(|trusted| trusted.eq_ignore_ascii_case(publisher)),
         files: selection.files,
         destination,
         import: selection.import,
@@ -65,7 +62,7 @@ pub async fn recommend(hub: &Hub, config: &Config) -> Result<PullPlan, Failure> 
     outcome
 }
 
-fn check_room(folder: &Path, needed: u64) -> Result<(), String> {
+pub(crate) fn check_room(folder: &Path, needed: u64) -> Result<(), String> {
     let disk = folder.ancestors().find_map(|existing| rustix::fs::statvfs(existing).ok());
     match disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize)).filter(|free| *free < needed) {
         Some(free) => {
@@ -98,18 +95,7 @@ impl Models {
             let first = plan.files.first().map(|file| download::snapshot(plan).join(&file.name)).unwrap_or_default();
             return std::os::unix::fs::symlink(first, &installed).map_err(unwritable);
         }
-        // For a while there is an unquantised copy beside the result.
-        check_room(&installed, plan.files.iter().map(|file| file.bytes / 2 * 3).sum())?;
         progress(PullProgress::Importing);
-        let mut import = worker::command(&self.engine_program);
-        let output =
-            import.arg("import").arg(download::snapshot(plan)).arg(&installed).arg(&plan.quantisation).output().await;
-        match output.map_err(|error| format!("{} cannot be started ({error})", self.engine_program.display()))? {
-            output if output.status.success() => Ok(()),
-            output => Err(String::from_utf8_lossy(&output.stderr)
-                .lines()
-                .last()
-                .map_or_else(|| format!("the import ended with {}", output.status), String::from)),
-        }
+        self.engines.import(&download::snapshot(plan), &installed, &plan.quantisation).await
     }
 }

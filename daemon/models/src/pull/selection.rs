@@ -13,6 +13,7 @@ pub struct Selection {
     pub files: Vec<PullFile>,
     pub quantisation: String,
     pub import: bool,
+    pub offered: Vec<String>,
 }
 
 /// `Q4_K_M` for `model-q4_k_m-00001-of-00002.gguf`.
@@ -27,12 +28,13 @@ fn quantisation_of(name: &str) -> Option<String> {
     (!is_companion).then(|| stem.rsplit(['-', '.']).find(is_quantisation).unwrap_or("DEFAULT").into())
 }
 
-pub fn select(listing: Vec<PullFile>, wanted: Option<&str>) -> Result<Selection, String> {
+pub fn choose(listing: Vec<PullFile>, wanted: Option<&str>) -> Result<Selection, String> {
     let mut offered: Vec<_> =
         listing.iter().filter_map(|file| Some((file.bytes, quantisation_of(&file.name)?))).collect();
     offered.sort();
     let mut offered: Vec<_> = offered.into_iter().map(|(_, quantisation)| quantisation).collect();
-    offered.dedup();
+    let mut seen = std::collections::HashSet::new();
+    offered.retain(|quantisation| seen.insert(quantisation.clone()));
     let selection = match offered.first() {
         None => for_import(listing, wanted)?,
         Some(smallest) => {
@@ -52,9 +54,15 @@ pub fn select(listing: Vec<PullFile>, wanted: Option<&str>) -> Result<Selection,
                     .split_once("-00001-of-")
                     .map_or(file.name == first, |(stem, _)| file.name.starts_with(&format!("{stem}-0")))
             });
-            Selection { files, quantisation, import: false }
+            Selection { files, quantisation, import: false, offered: offered.clone() }
         }
     };
+    Ok(selection)
+}
+
+/// As [`choose`], for files that are to be downloaded under the names that the hub gives.
+pub fn select(listing: Vec<PullFile>, wanted: Option<&str>) -> Result<Selection, String> {
+    let selection = choose(listing, wanted)?;
     let is_digest = |digest: &str| [40, 64].contains(&digest.len()) && digest.chars().all(|c| c.is_ascii_hexdigit());
     match selection.files.iter().find(|file| !is_plain(&file.name) || !is_digest(&file.digest)) {
         Some(file) => {
@@ -74,7 +82,12 @@ fn for_import(mut files: Vec<PullFile>, wanted: Option<&str>) -> Result<Selectio
         return Err(format!("it has no {missing}, which the import needs"));
     }
     let quantisation = wanted.map_or(Ok(Quantisation::Q4Medium), str::parse)?;
-    Ok(Selection { files, quantisation: quantisation.to_string(), import: true })
+    Ok(Selection {
+        files,
+        quantisation: quantisation.to_string(),
+        import: true,
+        offered: Quantisation::ALL.iter().map(ToString::to_string).collect(),
+    })
 }
 
 #[cfg(test)]

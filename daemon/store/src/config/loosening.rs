@@ -1,6 +1,6 @@
 //! Which changes only a person may make.
 
-use super::settings::{ClassifierKind, Config, SandboxChoice};
+use super::settings::{Backend, ClassifierKind, Config, Runtime, SandboxChoice};
 
 fn gains<T: PartialEq>(old: &[T], new: &[T]) -> bool {
     new.iter().any(|item| !old.contains(item))
@@ -11,11 +11,20 @@ fn widens<T: PartialEq>(old: &[T], new: &[T]) -> bool {
     !old.is_empty() && (new.is_empty() || gains(old, new))
 }
 
+/// For a cap that is none while it is unset.
+fn rises<T: PartialOrd>(old: Option<T>, new: Option<T>) -> bool {
+    old.is_some_and(|old| new.is_none_or(|new| new > old))
+}
+
+fn sends_more(old: &Backend, new: &Backend) -> bool {
+    let moved = new.base_url.as_deref().filter(|_| new.base_url != old.base_url);
+    moved.is_some_and(|url| !wisp_gate::is_loopback_address(url) || old.api_key.is_some())
+        || new.enabled && !old.enabled
+}
+
 /// Whether `new` would permit, hide or send anything that `old` would not.
 pub fn loosens(old: &Config, new: &Config) -> bool {
     let (was, is) = (&old.command_policy.sandbox, &new.command_policy.sandbox);
-    let sends_elsewhere = new.openai.base_url != old.openai.base_url && new.openai.base_url.is_some();
-    let is_remote = new.openai.base_url.as_deref().is_some_and(|url| !wisp_gate::is_loopback_address(url));
     let writes_more = match (&was.writable_paths, &is.writable_paths) {
         (Some(old), Some(new)) => gains(old, new),
         (None, Some(new)) => !new.is_empty(),
@@ -37,10 +46,12 @@ pub fn loosens(old: &Config, new: &Config) -> bool {
         gains(&is.denied_domains, &was.denied_domains),
         gains(&was.allow_sockets, &is.allow_sockets),
         gains(&is.deny_read, &was.deny_read),
-        gains(&old.models.trusted_publishers, &new.models.trusted_publishers),
+        gains(&old.trusted_publishers(), &new.trusted_publishers()),
+        rises(old.budget.tokens_per_session, new.budget.tokens_per_session),
+        rises(old.budget.cost_per_session, new.budget.cost_per_session),
+        new.model != old.model && new.model.to_lowercase().ends_with("cloud"),
         gains(&new.tools.disabled, &old.tools.disabled),
-        sends_elsewhere && (is_remote || old.openai.api_key.is_some()),
-        new.openai.enabled && !old.openai.enabled,
+        Runtime::servers().any(|runtime| sends_more(old.backend(runtime), new.backend(runtime))),
         old.redaction.enabled && !new.redaction.enabled,
         old.audit.enabled && !new.audit.enabled,
         new.audit.keep_files != 0
@@ -62,6 +73,8 @@ mod tests {
             r#"{"commandPolicy":{"sandbox":{"enabled":false}}}"#,
             r#"{"commandPolicy":{"sandbox":{"allowSockets":["/a"]}}}"#,
             r#"{"openai":{"baseURL":"https://example.com"}}"#,
+            r#"{"ollama":{"baseURL":"https://example.com"}}"#,
+            r#"{"mlx":{"trustedPublishers":["someone"]}}"#,
             r#"{"audit":{"enabled":false}}"#,
         ] {
             assert!(loosens(&config("{}"), &config(looser)) && !loosens(&config(looser), &config("{}")), "{looser}");
@@ -71,6 +84,7 @@ mod tests {
             r#"{"commandPolicy":{"sandbox":{"allowedDomains":["a.com"]}}}"#,
             r#"{"commandPolicy":{"sandbox":{"writablePaths":[]}}}"#,
             r#"{"approval":{"allowUnattended":false}}"#,
+            r#"{"budget":{"costPerSession":1.5}}"#,
         ] {
             assert!(
                 !loosens(&config("{}"), &config(stricter)) && loosens(&config(stricter), &config("{}")),

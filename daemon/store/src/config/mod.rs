@@ -135,7 +135,7 @@ fn parse(text: &str) -> Result<Loaded, String> {
         checked.map_err(|problem| format!("the custom tool `{}`: {problem} at line {line}", tool.name))?;
     }
     warnings.extend(idle_settings(&config));
-    Ok(Loaded { config, warnings })
+    Ok(Loaded { config: config.with_usual_addresses(), warnings })
 }
 
 /// Settings that are meant to restrict, and as they stand do nothing.
@@ -158,8 +158,10 @@ fn idle_settings(config: &Config) -> impl Iterator<Item = String> {
 /// What would be well-formed in the file, and yet stop every session.
 fn check_usable(key: &str, value: &str) -> Result<(), Failure> {
     let problem = match (key, value.trim_matches('"')) {
-        ("model", name) if name != "system" && !name.contains(':') => "write it as local:ORG/NAME or openai:NAME",
-        ("openai.baseURL", url) if !url.starts_with("http://") && !url.starts_with("https://") => {
+        ("model", name) if name != "system" && !name.contains(':') => {
+            "write it as BACKEND:NAME; `wisp models list` names some"
+        }
+        (_, url) if key.ends_with(".baseURL") && !url.starts_with("http://") && !url.starts_with("https://") => {
             "it must start with http:// or https://"
         }
         _ => return Ok(()),
@@ -206,10 +208,20 @@ fn unknown_key(key: &str) -> String {
 fn key_path(key: &str) -> Vec<&str> {
     match key.split_once(".models.") {
         Some((backend, rest)) => {
-            match rest.rsplit_once('.').filter(|(_, last)| ["contextLength", "capabilities"].contains(last)) {
-                Some((model, setting)) => vec![backend, "models", model, setting],
-                None => vec![backend, "models", rest],
-            }
+            let settings: [&[&str]; 7] = [
+                &["contextLength"],
+                &["capabilities"],
+                &["think"],
+                &["verified"],
+                &["price"],
+                &["price", "input"],
+                &["price", "output"],
+            ];
+            let named = settings
+                .into_iter()
+                .find_map(|setting| Some((rest.strip_suffix(&format!(".{}", setting.join(".")))?, setting)));
+            let (model, setting) = named.unwrap_or((rest, &[]));
+            [&[backend, "models", model], setting].concat()
         }
         None => key.split('.').collect(),
     }

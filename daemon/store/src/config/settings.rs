@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use wisp_gate::hosts;
+use wisp_types::chat::Think;
 use wisp_types::{Threshold, named_enum};
 
 use super::custom_tool::CustomTool;
@@ -31,6 +32,10 @@ settings! {
         system_prompt_extension: Option<String> = None,
         models: Models = Models::default(),
         local: Backend = Backend::default(),
+        ollama: Backend = Backend::default(),
+        llamacpp: Backend = Backend::default(),
+        lmstudio: Backend = Backend::default(),
+        mlx: Backend = Backend::default(),
         openai: Backend = Backend::default(),
         budget: Budget = Budget::default(),
         approval: Approval = Approval::default(),
@@ -46,6 +51,7 @@ settings! {
         audit: Audit = Audit::default(),
     }
     Models {
+        disabled: Vec<String> = Vec::new(),
         trusted_publishers: Vec<String> = ["ggml-org", "ibm-granite", "HuggingFaceTB"].map(String::from).into(),
         keep_warm_minutes: f64 = 15.0,
     }
@@ -55,15 +61,31 @@ settings! {
         base_url: Option<String> = None,
         timeout_seconds: u64 = 120,
         api_key: Option<String> = None,
+        /// `wisp models login` has put the key in the system's keychain.
+        keychain: bool = false,
+        think: Option<Think> = None,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        trusted_publishers: Vec<String> = Vec::new(),
         context_length: Option<u32> = None,
         models: BTreeMap<String, Model> = BTreeMap::new(),
     }
     Model {
         context_length: Option<u32> = None,
         capabilities: Option<Vec<Capability>> = None,
+        think: Option<Think> = None,
+        /// When `wisp models check` found its capabilities.
+        verified: Option<serde_json::Value> = None,
+        price: Option<Price> = None,
+    }
+    Price {
+        /// For a million tokens.
+        input: f64 = 0.0,
+        output: f64 = 0.0,
     }
     Budget {
         calls_per_turn: usize = 50,
+        tokens_per_session: Option<u64> = None,
+        cost_per_session: Option<f64> = None,
     }
     Approval {
         threshold: Threshold = Threshold::Moderate,
@@ -94,6 +116,7 @@ settings! {
     Tools {
         disabled: Vec<String> = Vec::new(),
         custom: Vec<CustomTool> = Vec::new(),
+        models: bool = false,
         ask: bool = false,
     }
     Inquiry {
@@ -114,6 +137,55 @@ settings! {
         enabled: bool = true,
         max_file_bytes: u64 = 10 << 20,
         keep_files: usize = 0,
+    }
+}
+
+named_enum! {
+    /// What runs a model: the part of its name before the colon.
+    pub enum Runtime {
+        Local = "local",
+        Ollama = "ollama",
+        LlamaCpp = "llamacpp",
+        LmStudio = "lmstudio",
+        Mlx = "mlx",
+        OpenAi = "openai",
+    }
+}
+
+impl Runtime {
+    pub fn servers() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|runtime| *runtime != Self::Local)
+    }
+
+    pub fn key_variable(self) -> String {
+        format!("WISP_{}_API_KEY", self.name().to_uppercase())
+    }
+}
+
+impl Config {
+    pub fn backend(&self, runtime: Runtime) -> &Backend {
+        match runtime {
+            Runtime::Local => &self.local,
+            Runtime::Ollama => &self.ollama,
+            Runtime::LlamaCpp => &self.llamacpp,
+            Runtime::LmStudio => &self.lmstudio,
+            Runtime::Mlx => &self.mlx,
+            Runtime::OpenAi => &self.openai,
+        }
+    }
+
+    /// Each server has a default of its own.
+    pub(super) fn with_usual_addresses(mut self) -> Self {
+        for (backend, port) in
+            [(&mut self.ollama, 11434), (&mut self.llamacpp, 8080), (&mut self.lmstudio, 1234), (&mut self.mlx, 8080)]
+        {
+            backend.base_url.get_or_insert_with(|| format!("http://127.0.0.1:{port}"));
+        }
+        self
+    }
+
+    pub fn trusted_publishers(&self) -> Vec<&String> {
+        self.models.trusted_publishers.iter().chain(&self.mlx.trusted_publishers).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Putting a streamed Chat Completions reply together, as servers really send it.
+//! Putting a streamed reply together, as servers really send it.
 
 use serde_json::Value;
 use wisp_types::chat::{Completion, Piece, ToolCall, Usage};
@@ -19,13 +19,25 @@ pub struct Assembler {
     pub is_done: bool,
 }
 
+/// How servers say that a prompt is longer than the window.
+const OVERFLOW_WORDS: [&str; 9] = [
+    "exceed_context_size",
+    "context_length_exceeded",
+    "exceeds the context",
+    "exceeds the available context",
+    "maximum context length",
+    "max context size",
+    "context size has been exceeded",
+    "greater than the context length",
+    "loaded with context length",
+];
+
 /// A server's error object, or a body that is only text.
 pub fn server_error(body: &Value) -> ModelError {
     let error = body.get("error").unwrap_or(body);
     let message = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), String::from);
     let message = wisp_types::text::clip(&message, 400).into_owned();
-    let is_overflow =
-        ["exceed_context_size", "context_length_exceeded"].iter().any(|code| error.to_string().contains(code));
+    let is_overflow = OVERFLOW_WORDS.iter().any(|words| error.to_string().to_lowercase().contains(words));
     if is_overflow { ModelError::Overflow(message) } else { ModelError::Failed(message) }
 }
 
@@ -49,16 +61,19 @@ impl Assembler {
 
     fn line(&mut self, report: Report) -> Result<(), ModelError> {
         let line = std::mem::take(&mut self.unread);
-        match line.strip_prefix(b"data:").map(<[u8]>::trim_ascii) {
+        // Ollama's lines are bare JSON, and so is an error that a server puts where a stream should be.
+        let bare = || Some(&line[..]).filter(|line| line.starts_with(b"{"));
+        match line.strip_prefix(b"data:").or_else(|| line.strip_prefix(b"error:")).or_else(bare).map(<[u8]>::trim_ascii)
+        {
             None | Some(b"") => Ok(()),
             Some(b"[DONE]") => {
                 self.is_done = true;
                 Ok(())
             }
             Some(data) => {
-                let chunk = serde_json::from_slice(data)
+                let chunk: Value = serde_json::from_slice(data)
                     .map_err(|error| ModelError::Failed(format!("its reply is not JSON: {error}")))?;
-                self.chunk(&chunk, report)
+                if line.starts_with(b"error:") { Err(server_error(&chunk)) } else { self.chunk(&chunk, report) }
             }
         }
     }
@@ -78,9 +93,9 @@ impl Assembler {
             };
         }
         let choice = &chunk["choices"][0];
-        let delta = choice.get("delta").unwrap_or(&choice["message"]);
+        let delta = choice.get("delta").or(choice.get("message")).unwrap_or(&chunk["message"]);
         let text = |name: &str| delta[name].as_str().filter(|text| !text.is_empty());
-        if let Some(thought) = text("reasoning_content").or(text("reasoning")) {
+        if let Some(thought) = text("reasoning_content").or(text("reasoning")).or(text("thinking")) {
             self.completion.thinking += thought;
             self.size += thought.len();
             report(Piece::Thinking(thought.into()));
@@ -93,6 +108,13 @@ impl Assembler {
         delta["tool_calls"].as_array().into_iter().flatten().for_each(|fragment| self.call_fragment(fragment));
         if let Some(reason) = choice["finish_reason"].as_str() {
             (self.has_finished, self.completion.cut_short) = (true, reason == "length");
+        }
+        if chunk["done"] == true {
+            let count = |name: &str| chunk[name].as_u64().unwrap_or(0);
+            let (input, output, cached) =
+                (count("prompt_eval_count"), count("eval_count"), count("prompt_eval_cached_count"));
+            self.completion.usage = Usage { input, output, cached, reasoning: 0 };
+            (self.is_done, self.completion.cut_short) = (true, chunk["done_reason"] == "length");
         }
         self.has_finished |= choice.get("message").is_some();
         Ok(())
@@ -124,7 +146,7 @@ impl Assembler {
             }
             None => {
                 self.indexes.push(index);
-                self.completion.calls.push(ToolCall { id, name, arguments });
+                self.completion.calls.push(ToolCall { id, ..ToolCall::new(name, arguments) });
             }
         }
     }
@@ -162,7 +184,11 @@ mod tests {
 
     #[test]
     fn real_servers_replies_are_read() {
-        for stream in [include_str!("../../tests/llama-server-call.txt"), include_str!("../../tests/ollama-call.txt")] {
+        for stream in [
+            include_str!("../../tests/llama-server-call.txt"),
+            include_str!("../../tests/ollama-call.txt"),
+            include_str!("../../tests/ollama-native-call.txt"),
+        ] {
             let call = assemble(stream).unwrap().calls.remove(0);
             assert_eq!(call.name, "read_file");
             assert!(

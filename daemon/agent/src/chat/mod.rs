@@ -1,5 +1,7 @@
 //! The lines of chat that are not for the model. They are understood here, so that every client has the same ones.
 
+mod models;
+
 use wisp_door::{Refusal, Step, Stop};
 use wisp_types::event::{CommandTyped, Origin, Verdict};
 use wisp_types::{Failure, Update};
@@ -7,10 +9,13 @@ use wisp_types::{Failure, Update};
 use crate::conversation::Conversation;
 use crate::session::{Session, exec_report};
 
-const HELP: [(&str, &str); 7] = [
+const HELP: &[(&str, &str)] = &[
     ("!COMMAND", "run your own command, inside the sandbox"),
     ("!!COMMAND", "run it outside the sandbox"),
     ("/tools", "the model's tools"),
+    ("/model [NAME]", "the model in use, or switch to another"),
+    ("/models", "list them; also enable, disable or check NAME, pull ORG/NAME, trust PUBLISHER, cancel"),
+    ("/think [LEVEL]", "whether the model thinks: on, off, low, medium, high or max"),
     ("/new", "forget the conversation so far"),
     ("/help [WORD]", "this, or the lines that mention a word"),
     ("/quit", "leave; so do /exit, /q and Ctrl-D"),
@@ -34,6 +39,9 @@ impl Session {
                 .iter()
                 .map(|tool| format!("{:<14}{}\n", tool.name, tool.description))
                 .collect(),
+            "/model" => self.switch_model(rest.trim())?,
+            "/models" => self.manage_models(rest.trim(), stop).await?,
+            "/think" => self.set_thinking(rest.trim())?,
             "/new" => {
                 self.conversation = Conversation::default();
                 "The model has forgotten the conversation.".into()
@@ -69,7 +77,7 @@ impl Session {
 }
 
 fn help(word: &str) -> String {
-    let lines = HELP.iter().map(|(command, purpose)| format!("{command:<14}{purpose}\n"));
+    let lines = HELP.iter().map(|(command, purpose)| format!("{command:<16}{purpose}\n"));
     let found: String = lines.filter(|line| line.to_lowercase().contains(&word.to_lowercase())).collect();
     if found.is_empty() { format!("Nothing in the help mentions `{word}`.") } else { found }
 }
