@@ -5,6 +5,7 @@
 # make lint | bench | classifier | fuzz
 
 WISP := $(or $(CARGO_TARGET_DIR),target)/release/wisp
+SERVERS := $(abspath $(or $(CARGO_TARGET_DIR),target)/servers)
 CONSENT := $(if $(filter 1,$(YES)),--yes)
 
 # The prompt reaches wisp through the environment, so that neither make nor the shell reads it. Only the command
@@ -12,7 +13,7 @@ CONSENT := $(if $(filter 1,$(YES)),--yes)
 export WISP_PROMPT := $(if $(filter command line,$(origin PROMPT)),$(value PROMPT))
 unexport PROMPT
 
-.PHONY: run build test test-live eval lint bench classifier fuzz
+.PHONY: run build test test-live servers eval lint bench classifier fuzz
 
 run: build
 	@$(WISP) models pull $(CONSENT) >&2
@@ -26,9 +27,14 @@ test:
 	@scripts/packages.sh test $(CONSENT)
 	cargo test --locked --workspace
 
-test-live:
+test-live: servers
 	@scripts/packages.sh test $(CONSENT)
-	cargo test --locked --workspace -- --ignored --test-threads 1
+	PATH="$$PATH:$(SERVERS)/bin" cargo test --locked --workspace -- --ignored --test-threads 1
+
+# Real servers to test against, unless they are on the PATH. Without micromamba their tests say that they are skipped.
+servers:
+	@[ -d "$(SERVERS)/bin" ] || { command -v ollama && command -v llama-server; } >/dev/null || ! command -v micromamba >/dev/null || \
+		micromamba create -q -y -p "$(SERVERS)" -c conda-forge 'ollama=*=cpu*' 'llama.cpp=*=cpu*'
 
 eval: build
 	cargo run --locked --release --example eval -- "$(or $(MODEL),system)" $(or $(HALF),all)
@@ -38,10 +44,11 @@ lint:
 	rustfmt --edition 2024 --check daemon/gate/fuzz/line.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
-# With MODEL=path/to/file.gguf it measures decoding too.
-bench: build
+# With MODEL=path/to/file.gguf it measures the engine too, beside a bare loop and Ollama.
+bench: build $(if $(MODEL),servers)
 	cargo run --locked --release --example ratios
 	$(if $(MODEL),cargo run --locked --release --example decode -- $(dir $(WISP))wisp-engine "$(MODEL)")
+	$(if $(MODEL),PATH="$$PATH:$(SERVERS)/bin" cargo run --locked --release --example beside_ollama -- "$(MODEL)")
 
 classifier:
 	cargo run --locked -p wisp-gate --example train

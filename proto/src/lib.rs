@@ -17,5 +17,8 @@ pub const PROTOCOL: u32 = 1;
 /// The largest message that either side accepts.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
+/// The metadata in which a reply that has worked says what is wrong all the same.
+pub const WARNING_KEY: &str = "wisp-warning-bin";
+
 /// The contract itself, for server reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -1,10 +1,18 @@
 //! Running a real but tiny model in the real worker.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use serde_json::json;
 use wisp_tests::hub::{Hub, sharded_model, tiny_model};
 use wisp_tests::{World, has};
 
 pub const FALLBACK: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+
+/// llama.cpp's threads spin while they wait for each other, so two workers at once are many times slower than one.
+pub fn all_cores() -> MutexGuard<'static, ()> {
+    static CORES: Mutex<()> = Mutex::new(());
+    CORES.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub fn without_a_model(hub: &Hub) -> World {
     let mut world = World::default();
@@ -25,6 +33,7 @@ pub fn model_file(world: &World) -> std::path::PathBuf {
 
 #[test]
 fn a_second_prompt_neither_reloads_the_model_nor_reads_the_instructions_again() {
+    let _cores = all_cores();
     let world = with_the_tiny_model();
     let first = world.wisp(&["--json", "One"]).json()["receipt"]["usage"].clone();
     let worker = world.status()["models"][0]["pid"].clone();
@@ -37,6 +46,7 @@ fn a_second_prompt_neither_reloads_the_model_nor_reads_the_instructions_again() 
 
 #[test]
 fn killing_the_worker_fails_one_turn_and_waiting_requests_live_on() {
+    let _cores = all_cores();
     let world = with_the_tiny_model();
     world.configure(json!({ "local": { "contextLength": 200_000 } }));
     let mut waiting = world.start(&["exec", "--ask", "--", "touch made"]);
@@ -61,6 +71,7 @@ fn killing_the_worker_fails_one_turn_and_waiting_requests_live_on() {
 
 #[test]
 fn a_corrupt_model_file_is_named_as_such() {
+    let _cores = all_cores();
     let world = with_the_tiny_model();
     let whole = std::fs::read(model_file(&world)).unwrap();
     for damaged in [&whole[..whole.len() / 2], b"<html>Not found</html>", b""] {
@@ -71,6 +82,7 @@ fn a_corrupt_model_file_is_named_as_such() {
 
 #[test]
 fn a_cold_start_skips_the_instructions_even_after_their_saved_state_was_damaged() {
+    let _cores = all_cores();
     let world = with_the_tiny_model();
     let unread_when_cold = || {
         world.wisp(&["daemon", "stop"]).ok();
@@ -85,6 +97,7 @@ fn a_cold_start_skips_the_instructions_even_after_their_saved_state_was_damaged(
 
 #[test]
 fn sessions_that_take_turns_each_keep_what_was_read_for_them() {
+    let _cores = all_cores();
     let world = with_the_tiny_model();
     // Only a schema makes this model stop.
     world.configure(json!({ "local": { "contextLength": 4096 } }));
@@ -107,6 +120,7 @@ fn sessions_that_take_turns_each_keep_what_was_read_for_them() {
 #[test]
 #[cfg(target_os = "linux")]
 fn an_idle_model_unloads() {
+    let _cores = all_cores();
     let world = with_the_tiny_model();
     world.configure(json!({ "models": { "keepWarmMinutes": 0.05 } }));
     let mut chat = world.terminal(&["chat"]);
@@ -122,6 +136,7 @@ fn an_idle_model_unloads() {
 
 #[test]
 fn a_gguf_or_a_folder_of_sharded_weights_works_by_path() {
+    let _cores = all_cores();
     let world = with_the_tiny_model();
     std::fs::copy(model_file(&world), world.project.join("tiny.gguf")).unwrap();
     has(&world.wisp(&["-m", "local:./tiny.gguf", "Hi"]).ok(), "aaaa");

@@ -144,7 +144,7 @@ fn a_damaged_shelf_is_named_stops_no_command_and_is_read_once_it_is_mended() {
     world.write("../.wisp/store/inbox/conf", "segment_size: nonsense\nuse_compression: no\nversion: x\nABCD");
     world.exec("true").ok();
     has(&world.wisp(&["doctor"]).stdout, "store/inbox cannot be used");
-    world.wisp(&["inbox"]).fails(1, "move it away");
+    has(&world.wisp(&["inbox"]).stderr, "move it away");
     world.shell("cp whole ../.wisp/store/inbox/conf").ok();
     has(&world.wisp(&["inbox"]).ok(), "decision a = b");
 }

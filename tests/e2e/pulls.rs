@@ -5,10 +5,11 @@ use wisp_tests::hub::{COMMIT, Hub, tiny_model};
 use wisp_tests::model::call;
 use wisp_tests::{has, lacks};
 
-use crate::engine::{FALLBACK, model_file, with_the_tiny_model, without_a_model};
+use crate::engine::{FALLBACK, all_cores, model_file, with_the_tiny_model, without_a_model};
 
 #[test]
 fn a_first_run_offers_a_model_and_downloads_nothing_unasked() {
+    let _cores = all_cores();
     let hub = Hub::start(FALLBACK, tiny_model());
     let world = without_a_model(&hub);
     world.wisp(&["Hi"]).fails(1, &format!("wisp models pull {FALLBACK}"));
@@ -30,6 +31,7 @@ fn a_first_run_offers_a_model_and_downloads_nothing_unasked() {
 
 #[test]
 fn a_gguf_is_checked_resumed_and_used_as_it_is() {
+    let _cores = all_cores();
     let gguf = std::fs::read(model_file(&with_the_tiny_model())).unwrap();
     let hub =
         Hub::start("someone/tiny", vec![("tiny-Q8_0.gguf".into(), gguf.clone()), ("run.py".into(), b"code".into())]);
@@ -49,11 +51,15 @@ fn a_gguf_is_checked_resumed_and_used_as_it_is() {
     let cached = format!("../.cache/huggingface/hub/models--someone--tiny/snapshots/{COMMIT}/tiny-Q8_0.gguf");
     assert_eq!(std::fs::read(world.project.join(&cached)).unwrap(), gguf);
     has(&world.wisp(&["Hi"]).ok(), "aaaa");
+    world.wisp(&["models", "remove", "local:someone/tiny"]).ok();
+    world.wisp(&["models", "enable", "local:someone/tiny"]).ok();
+    has(&world.wisp(&["models"]).ok(), "local:someone/tiny:Q8_0");
     world.exec(&format!("echo x >> {cached}")).is_stopped("sandbox refused");
 }
 
 #[test]
 fn a_pull_that_cannot_be_made_leaves_no_half_model() {
+    let _cores = all_cores();
     let hub = Hub::start(
         "someone/tiny",
         vec![("../../tiny-Q4_0.gguf".into(), b"a".into()), ("tiny-Q8_0.gguf".into(), b"b".into())],
@@ -100,6 +106,7 @@ fn a_first_run_offers_what_a_local_server_has_before_any_download() {
 
 #[test]
 fn a_model_is_disabled_enabled_chosen_and_removed() {
+    let _cores = all_cores();
     let (world, name) = (with_the_tiny_model(), format!("local:{FALLBACK}"));
     world.wisp(&["models", "disable", &name]).fails(64, "is the default");
     world.configure(json!({ "openai": { "baseURL": world.model.url() } }));
@@ -123,6 +130,7 @@ fn a_model_is_disabled_enabled_chosen_and_removed() {
 
 #[test]
 fn the_models_tool_looks_freely_and_asks_for_every_change_even_with_yes() {
+    let _cores = all_cores();
     let hub = Hub::start("someone/tiny", vec![("tiny-Q8_0.gguf".into(), b"weights".into())]);
     let world = without_a_model(&hub);
     world.serve_as("openai");

@@ -116,8 +116,9 @@ fn a_check_writes_what_passes_and_that_decides_how_tools_are_given() {
     world.model.script([refusal, say("Hello"), call("record_word", json!({ "word": "lantern" })), say("No.")]);
     world.wisp(&["models", "check", "openai:scripted"]).ok();
     assert_eq!(world.wisp(&["config", "get", "openai.models.scripted.capabilities"]).ok(), "[\"toolCalling\"]\n");
-    world.model.script([Step::Fail(500, json!({}))]);
-    assert_eq!((world.wisp(&["models", "check"]).code, world.events(&["model.verified"]).len()), (1, 3));
+    // An outage says nothing about the model.
+    world.model.script([say("Hello"), Step::Fail(500, json!({}))]);
+    assert_eq!((world.wisp(&["models", "check"]).code, world.events(&["model.verified"]).len()), (1, 2));
 }
 
 #[test]

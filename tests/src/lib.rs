@@ -5,6 +5,7 @@ pub mod desktop;
 mod http;
 pub mod hub;
 pub mod model;
+pub mod servers;
 mod terminal;
 mod world;
 

@@ -13,7 +13,7 @@ use wisp_proto::v1::{
     self, audit_client, classifiers_client, config_client, daemon_client, facts_client, gate_client, inbox_client,
     models_client, sessions_client,
 };
-use wisp_proto::{MAX_MESSAGE_BYTES, PROTOCOL, socket};
+use wisp_proto::{MAX_MESSAGE_BYTES, PROTOCOL, WARNING_KEY, socket};
 use wisp_types::request::Request;
 use wisp_types::{Failure, VERSION};
 
@@ -116,7 +116,12 @@ impl Daemon {
 
     /// True once it has gone; false if it was to stop only when idle, and is not.
     pub async fn stop(&self, only_if_idle: bool) -> Result<bool> {
-        let stopping = self.control().stop(v1::StopRequest { only_if_idle }).await?.into_inner().stopping;
+        let stopping = match self.control().stop(v1::StopRequest { only_if_idle }).await {
+            Ok(reply) => reply.into_inner().stopping,
+            Err(status) if status.code() == tonic::Code::PermissionDenied => return Err(status.into()),
+            // Another client has just stopped it.
+            Err(_) => true,
+        };
         if stopping {
             // Off this thread, which must say goodbye to it.
             let (home, pid) = (socket::home()?, self.identity.pid);
@@ -136,9 +141,20 @@ impl Daemon {
         if start::holder(&socket::home()?).is_some() { Self::running().await } else { Ok(None) }
     }
 
+    pub async fn watch_inbox(&self) -> Result<tonic::Streaming<v1::Document>> {
+        let reply = self.inbox().watch(v1::Empty {}).await?;
+        if let Some(Ok(warning)) = reply.metadata().get_bin(WARNING_KEY).map(|value| value.to_bytes()) {
+            terminal::say(
+                Style::Caution,
+                &format!("facts and questions may be missing: {}", String::from_utf8_lossy(&warning)),
+            );
+        }
+        Ok(reply.into_inner())
+    }
+
     /// Everything that waits for the person now.
     pub async fn waiting(&self) -> Result<Vec<Request>> {
-        let first = self.inbox().watch(v1::Empty {}).await?.into_inner().message().await?;
+        let first = self.watch_inbox().await?.message().await?;
         Ok(first.ok_or_else(|| tonic::Status::unavailable("the daemon is stopping"))?.parse()?)
     }
 }

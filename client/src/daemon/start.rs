@@ -34,9 +34,16 @@ fn kept_variables(also: &[&str]) -> Vec<(String, String)> {
 
 /// By the path that this was run by if it can be, since a package manager's link outlasts the version that it is to.
 fn program() -> io::Result<PathBuf> {
-    let own = std::env::current_exe()?;
-    let beside = std::path::absolute(own.with_file_name("wispd"))?;
-    if beside.exists() { Ok(beside) } else { Ok(own.canonicalize()?.with_file_name("wispd")) }
+    let (own, name) = (
+        std::env::current_exe()?.canonicalize()?.with_file_name("wispd"),
+        PathBuf::from(std::env::args_os().next().unwrap_or_default()),
+    );
+    let folders: Vec<_> = match name.parent().filter(|folder| !folder.as_os_str().is_empty()) {
+        Some(folder) => vec![folder.into()],
+        None => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(),
+    };
+    let mut links = folders.into_iter().map(|folder| folder.join("wispd"));
+    links.find(|link| link.canonicalize().is_ok_and(|real| real == own)).map_or(Ok(own), std::path::absolute)
 }
 
 /// The pid that the daemon which has the home wrote, if one has it.
@@ -91,15 +98,25 @@ impl Daemon {
         if let Some(daemon) = Self::running().await? {
             return Ok(daemon);
         }
-        let manager = service_manager()?;
-        // While a daemon is still leaving, the manager would kill it.
-        match (!manager.installed().is_empty()).then(|| wait_for_home(&home).and_then(|()| manager.start())) {
-            Some(Ok(())) => return Self::started_by_service(&home).await,
-            // As over SSH to a machine where nobody is logged in.
-            Some(Err(problem)) => {
-                terminal::say(Style::Muted, &format!("{problem}; starting the daemon without its service"))
+        let (manager, since) = (service_manager()?, Instant::now());
+        if !manager.installed().is_empty() {
+            // A daemon that has the home is starting or leaving, and the manager would kill it.
+            while holder(&home).is_some() && since.elapsed() < SERVICE_PATIENCE {
+                if let Some(daemon) = Self::running().await? {
+                    return Ok(daemon);
+                }
+                tokio::time::sleep(POLL).await;
             }
-            None => {}
+            match holder(&home).map_or_else(
+                || manager.start(),
+                |pid| Err(format!("wispd (pid {pid}) has lost its socket and is still busy")),
+            ) {
+                Ok(()) => return Self::started_by_service(&home).await,
+                // As over SSH to a machine where nobody is logged in.
+                Err(problem) => {
+                    terminal::say(Style::Muted, &format!("{problem}; starting the daemon without its service"))
+                }
+            }
         }
         spawn(&home)?;
         Self::running().await?.ok_or_else(|| stillborn(&home).into())
@@ -115,17 +132,6 @@ impl Daemon {
         }
         Err(stillborn(home).into())
     }
-}
-
-fn wait_for_home(home: &Path) -> Result<(), String> {
-    let since = Instant::now();
-    while let Some(pid) = holder(home) {
-        if since.elapsed() > SERVICE_PATIENCE {
-            return Err(format!("a wispd (pid {pid}) has lost its socket and is still busy"));
-        }
-        std::thread::sleep(POLL);
-    }
-    Ok(())
 }
 
 fn stillborn(home: &Path) -> Failure {

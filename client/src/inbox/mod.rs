@@ -12,7 +12,6 @@ use screen::{Intent, Screen};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 use tokio_stream::StreamExt;
-use wisp_proto::v1::Empty;
 use wisp_types::Failure;
 use wisp_types::request::{Decision, Request};
 
@@ -62,7 +61,7 @@ pub async fn inbox(json: bool) -> Result {
             },
         );
     }
-    let mut lists = daemon.inbox().watch(Empty {}).await?.into_inner();
+    let mut lists = daemon.watch_inbox().await?;
     let (mut ended, mut interrupted) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (terminal, mut events, mut screen) = (FullScreen::enter()?, EventStream::new(), Screen::default());
     let mut armed_at = Instant::now();

@@ -12,7 +12,7 @@ pub use view::View;
 use wisp_proto::v1::session_input::Input;
 use wisp_proto::v1::{self, SessionStart};
 use wisp_types::event::Details;
-use wisp_types::{FailureKind, Update};
+use wisp_types::{Failure, FailureKind, Update, VERSION};
 
 use crate::cli::pull;
 use crate::daemon::{Daemon, caller};
@@ -29,6 +29,9 @@ impl Link {
     /// On a first run at a terminal, offers a model first.
     pub async fn open(start: SessionStart, view: &mut View) -> Result<Self> {
         let (daemon, start) = (Daemon::connect().await?, SessionStart { caller: Some(caller()?), ..start });
+        if daemon.identity.version != VERSION && (start.schema.is_some() || start.think.is_some()) {
+            return Err(Failure::runtime("that daemon may not know --schema or --think, and would ignore them").into());
+        }
         match Self::start(&daemon, start.clone(), view).await {
             Err(Error::Failure(failure)) if failure.kind == FailureKind::NoModel => {
                 if !terminal::can_ask() {

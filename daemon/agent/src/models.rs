@@ -68,6 +68,9 @@ impl Services {
                 "{name} is the default, which cannot be disabled; choose another with `wisp models use` first"
             )));
         }
+        if let (ModelName::Local(repository), true) = (name, is_enabled) {
+            self.models.library.adopt(repository, &hub(caller).folder_of(repository))?;
+        }
         let mut disabled = self.settings()?.config.models.disabled.clone();
         disabled.retain(|text| !ModelName::parse(text, |path| path.into()).is_ok_and(|it| it.covers(name)));
         disabled.extend((!is_enabled).then(|| name.to_string()));
@@ -78,7 +81,9 @@ impl Services {
     /// What passes is written to the config, where it decides how the model is given its tools.
     pub async fn check_model(&self, name: &ModelName, caller: &Caller) -> Result<Vec<Probe>, Failure> {
         let model = self.models.resolve_for_check(name.clone(), &self.settings()?.config, &Standing(caller))?;
-        let probes = probe::check(model.backend.as_ref()).await;
+        let probes = probe::check(model.backend.as_ref())
+            .await
+            .map_err(|problem| Failure::runtime(format!("{name} was not checked: {problem}")))?;
         self.recorder.record(ModelVerified { model: name.to_string(), probes: probes.clone() });
         if let [_reply, abilities @ ..] = &probes[..]
             && !abilities.is_empty()

@@ -12,8 +12,11 @@ use anyhow::Result;
 use llama_cpp_2::context::LlamaContext;
 use llama_cpp_2::context::session::{LlamaStateSeqFlags, SeqState};
 use llama_cpp_2::llama_batch::LlamaBatch;
+use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token::LlamaToken;
 use wisp_types::id;
+
+use crate::window::attention;
 
 pub const BATCH_TOKENS: usize = 512;
 /// Fewer than this are quicker read than loaded.
@@ -40,14 +43,33 @@ pub struct Memory<'a> {
     /// The longest unused first.
     aside: VecDeque<PutAside>,
     aside_bytes: usize,
+    /// How far back the model's shortest-sighted layer looks.
+    sliding_window: usize,
     /// The folder of saved instructions, and what tells this model's from any other's.
     disk: Option<(PathBuf, String)>,
 }
 
 impl<'a> Memory<'a> {
-    pub fn new(context: LlamaContext<'a>, aside_bytes: usize, disk: Option<(PathBuf, String)>) -> Self {
+    pub fn new(
+        model: &LlamaModel,
+        context: LlamaContext<'a>,
+        aside_bytes: usize,
+        disk: Option<(PathBuf, String)>,
+    ) -> Self {
+        let sliding_window = attention(model, "sliding_window")
+            .filter(|tokens| *tokens > 0)
+            .map_or(usize::MAX, |tokens| tokens as usize);
         let batch = LlamaBatch::new(BATCH_TOKENS, 1);
-        Self { context, batch, read: Vec::new(), thread: None, aside: VecDeque::new(), aside_bytes, disk }
+        Self {
+            context,
+            batch,
+            read: Vec::new(),
+            thread: None,
+            aside: VecDeque::new(),
+            aside_bytes,
+            sliding_window,
+            disk,
+        }
     }
 
     pub fn tokens_read(&self) -> usize {
@@ -105,7 +127,9 @@ impl<'a> Memory<'a> {
 
     fn go_back_to(&mut self, length: usize) {
         // A recurrent model cannot go back, and one with a sliding window may have dropped what it would need.
-        let can_go_back = length == self.read.len() || self.context.kv_cache_seq_pos_min(0) <= 0;
+        let can_go_back = length == self.read.len()
+            || usize::try_from(self.context.kv_cache_seq_pos_min(0)).unwrap_or(0)
+                <= length.saturating_sub(self.sliding_window);
         if can_go_back && self.context.clear_kv_cache_seq(Some(0), Some(length as u32), None).unwrap_or(false) {
             self.read.truncate(length);
         } else {

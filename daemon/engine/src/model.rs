@@ -86,7 +86,7 @@ impl<'a> Model<'a> {
             .collect();
         // A quarter of what the weights leave, since the window may have half.
         let aside_bytes = usize::try_from(free_memory.saturating_sub(model.size()) / 4).unwrap_or(usize::MAX);
-        let memory = Memory::new(context, aside_bytes, cache.map(|folder| (folder, identity.clone())));
+        let memory = Memory::new(model, context, aside_bytes, cache.map(|folder| (folder, identity.clone())));
         Ok(Self { weights, memory, template, controls })
     }
 

@@ -12,17 +12,19 @@ fn fitting(free: u64, weights: u64, bytes_per_token: u64, trained: u32) -> u32 {
     (u32::try_from(tokens).unwrap_or(u32::MAX) / 1024 * 1024).clamp(SHORTEST, LONGEST).min(trained.max(1))
 }
 
+/// A number from what the file says about the model's attention.
+pub fn attention(model: &LlamaModel, name: &str) -> Option<u64> {
+    model
+        .meta_val_str(&format!("{}.attention.{name}", model.meta_val_str("general.architecture").ok()?))
+        .ok()?
+        .parse()
+        .ok()
+}
+
 /// `free` is from before the weights were loaded.
 pub fn for_model(model: &LlamaModel, free: u64) -> u32 {
-    let family = model.meta_val_str("general.architecture").unwrap_or_default();
     let usual = u64::from(model.n_embd().unsigned_abs() / model.n_head().max(1));
-    let length = |kind: &str| {
-        model
-            .meta_val_str(&format!("{family}.attention.{kind}_length"))
-            .ok()
-            .and_then(|text| text.parse().ok())
-            .unwrap_or(usual)
-    };
+    let length = |kind: &str| attention(model, &format!("{kind}_length")).unwrap_or(usual);
     // Keys and values, in 16 bits. A hybrid's first layer may have no heads at all.
     let heads = if model.n_head_kv() == 0 { 8 } else { model.n_head_kv() };
     let bytes_per_token = u64::from(model.n_layer()) * u64::from(heads) * (length("key") + length("value")) * 2;

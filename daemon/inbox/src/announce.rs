@@ -54,6 +54,9 @@ fn banner(ticket: &Ticket, shown: &str, is_answerable: bool) -> Banner {
         && fits(&whole, MAX_BANNER_CHARS, MAX_BANNER_LINES);
     let next = if is_answerable { "Answer in a terminal: wisp inbox" } else { "Answer where it was asked" };
     let level = if subject.kind.is_approval() { format!(" ({})", subject.level) } else { String::new() };
+    let reasons =
+        subject.parts.iter().flat_map(|part| &part.reasons).map(|reason| format!("\nit {}", inert_line(reason)));
+    let reviewed = format!("{whole}{}\nasked by {}/{}", reasons.collect::<String>(), request.client, request.thread);
     let mut title = subject.title().to_owned();
     title[..1].make_ascii_lowercase();
     Banner {
@@ -62,8 +65,8 @@ fn banner(ticket: &Ticket, shown: &str, is_answerable: bool) -> Banner {
         is_request: true,
         yes: is_whole.then(|| button(yes, ticket)),
         no: has_buttons.then(|| button(no, ticket)),
-        review: (has_buttons && fits(&whole, MAX_DIALOG_CHARS, MAX_DIALOG_LINES))
-            .then(|| (format!("{whole}\nasked by {}/{}", request.client, request.thread), button(yes, ticket))),
+        review: (has_buttons && fits(&reviewed, MAX_DIALOG_CHARS, MAX_DIALOG_LINES))
+            .then(|| (reviewed, button(yes, ticket))),
         ..Banner::default()
     }
 }

@@ -72,18 +72,22 @@ impl Inbox {
         let event = events::answered(&request, &decision, via);
         let committed = recorder.commit(event.clone()).await;
         let Some(asker) = waiting.asker.take() else {
+            if let Err(failure) = committed {
+                let (mut table, waiting) = (self.table.lock(), Waiting { over: CancellationToken::new(), ..waiting });
+                self.expire(&waiting);
+                table.insert(waiting);
+                return Err(Failure::runtime(format!("{failure}. The request is still waiting")));
+            }
+            // Once the journal has the answer it stands, and what is left of it is tried until it works.
             let outcome = decision.settlement();
-            let concluded = async { self.conclude(committed.map(|()| request)?, Some(decision), &recorder).await };
-            return match concluded.await {
-                Ok(()) => {
-                    recorder.record(events::settled(event, outcome));
-                    Ok(())
-                }
-                Err(failure) => {
-                    self.table.lock().insert(Waiting { over: CancellationToken::new(), ..waiting });
-                    Err(Failure::runtime(format!("{failure}. The request is still waiting")))
-                }
-            };
+            if let Err(failure) = self.conclude(request, Some(decision), &recorder).await {
+                self.leftovers.lock().await.get_or_insert_default().push((recorder.place().clone(), event));
+                return Err(Failure::runtime(format!(
+                    "{failure}. Your answer is recorded, and takes effect after that"
+                )));
+            }
+            recorder.record(events::settled(event, outcome));
+            return Ok(());
         };
         committed.inspect_err(|_| recorder.record(events::settled(events::filed(&request), Settlement::Withdrawn)))?;
         recorder.record(events::settled(event, decision.settlement()));

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use wisp_store::Recorder;
 use wisp_store::database::Change;
-use wisp_types::event::{Event, InquiryParked, Place};
+use wisp_types::event::{Details, InquiryParked, Place};
 use wisp_types::fact::Fact;
 use wisp_types::request::{Decision, Request, RequestKind, Settlement, Subject};
 use wisp_types::{Failure, Level};
@@ -111,7 +111,8 @@ impl Inbox {
         if let Ok(waiting) = self.table.lock().find(&request.id) {
             recorder.record(InquiryParked { inquiry: request.id.clone(), question: request.subject.command.clone() });
             (waiting.asker, waiting.recorder) = (None, recorder.at(recorder.place().clone()));
-            self.expire(waiting, deadline);
+            waiting.deadline = deadline;
+            self.expire(waiting);
             return true;
         }
         let change = removal(REQUESTS, &request.id);
@@ -119,8 +120,8 @@ impl Inbox {
         false
     }
 
-    fn expire(self: &Arc<Self>, waiting: &Waiting, deadline: Option<Timestamp>) {
-        let Some(deadline) = deadline else { return };
+    pub(crate) fn expire(self: &Arc<Self>, waiting: &Waiting) {
+        let Some(deadline) = waiting.deadline else { return };
         let (inbox, request, over) = (Arc::clone(self), waiting.ticket.request.clone(), waiting.over.clone());
         tokio::spawn(async move {
             let left = Duration::try_from(deadline.duration_since(Timestamp::now())).unwrap_or_default();
@@ -179,10 +180,10 @@ impl Inbox {
     pub async fn resume(self: &Arc<Self>) -> Result<(), Failure> {
         let mut leftovers = self.leftovers.lock().await;
         let Some(unsettled) = leftovers.as_mut() else { return Ok(()) };
-        let is_approval = |event: &mut Event| {
-            event.details.kind().starts_with("approval") && events::lasting_decision(&event.details).is_none()
+        let is_approval = |(_, details): &mut (Place, Details)| {
+            details.kind().starts_with("approval") && events::lasting_decision(details).is_none()
         };
-        for Event { place, details, .. } in unsettled.extract_if(.., is_approval) {
+        for (place, details) in unsettled.extract_if(.., is_approval) {
             self.recorder.at(place).record(events::settled(details, Settlement::Withdrawn));
         }
         let read = self.with_shelf(|inbox| Ok((inbox.shelf.scan_json(REQUESTS)?, inbox.shelf.scan_json(REPLIES)?)));
@@ -192,7 +193,7 @@ impl Inbox {
         *self.late_replies.lock() = fresh;
         _ = self.forget(&stale).await;
 
-        for Event { place, details, .. } in leftovers.take().unwrap_or_default() {
+        for (place, details) in leftovers.take().unwrap_or_default() {
             let (recorder, decision) = (self.recorder.at(place), events::lasting_decision(&details));
             let index = shelved.iter().position(|it| Some(it.request.id.as_str()) == events::request_of(&details));
             match (index, &decision) {
@@ -212,9 +213,12 @@ impl Inbox {
             recorder.record(events::settled(details, decision.map_or(Settlement::Withdrawn, |it| it.settlement())));
         }
         for Shelved { request, place, deadline } in shelved {
-            let (mut table, waiting) = (self.table.lock(), Waiting::new(request, self.recorder.at(place)));
-            self.expire(&waiting, deadline);
-            table.insert(waiting);
+            let (mut table, waiting) =
+                (self.table.lock(), Waiting { deadline, ..Waiting::new(request, self.recorder.at(place)) });
+            if !table.has_seen(&waiting.ticket.request.id) {
+                self.expire(&waiting);
+                table.insert(waiting);
+            }
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ use wisp_store::database::Database;
 use wisp_store::facts::Facts;
 use wisp_store::{Home, Recorder};
 use wisp_types::Failure;
-use wisp_types::event::Event;
+use wisp_types::event::{Details, Event, Place};
 use wisp_types::request::{Request, Ticket};
 
 pub struct Inbox {
@@ -38,7 +38,7 @@ pub struct Inbox {
     shelf: Database,
     late_replies: Mutex<Vec<LateReply>>,
     /// Until the shelf has been read: the last event of each request that the daemon before this one left unsettled.
-    leftovers: tokio::sync::Mutex<Option<Vec<Event>>>,
+    leftovers: tokio::sync::Mutex<Option<Vec<(Place, Details)>>>,
     /// For requests whose session has gone.
     recorder: Recorder,
 }
@@ -52,7 +52,7 @@ impl Inbox {
             table: Mutex::default(),
             shelf: Database::new(home, "inbox", "inbox-1"),
             late_replies: Mutex::default(),
-            leftovers: Some(unsettled).into(),
+            leftovers: Some(unsettled.into_iter().map(|event| (event.place, event.details)).collect()).into(),
             recorder,
         })
     }

@@ -19,6 +19,8 @@ pub struct Waiting {
     pub recorder: Recorder,
     /// Who takes the answer. With nobody, the request is on the shelf.
     pub asker: Option<oneshot::Sender<Answered>>,
+    /// For a parked question.
+    pub deadline: Option<jiff::Timestamp>,
     /// Ends its banner and its deadline.
     pub over: CancellationToken,
 }
@@ -26,7 +28,7 @@ pub struct Waiting {
 impl Waiting {
     pub fn new(request: Request, recorder: Recorder) -> Self {
         let ticket = Ticket { request, secret: id::random(32) };
-        Self { ticket, out_of_band: true, recorder, asker: None, over: CancellationToken::new() }
+        Self { ticket, out_of_band: true, recorder, asker: None, deadline: None, over: CancellationToken::new() }
     }
 }
 
@@ -40,6 +42,10 @@ pub struct Table {
 impl Table {
     pub fn requests(&self) -> impl Iterator<Item = &Request> {
         self.waiting.iter().map(|waiting| &waiting.ticket.request)
+    }
+
+    pub fn has_seen(&self, id: &str) -> bool {
+        self.requests().any(|request| request.id == id) || self.settled.iter().any(|(settled, _)| settled == id)
     }
 
     pub fn insert(&mut self, waiting: Waiting) {

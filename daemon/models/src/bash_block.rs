@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 use wisp_types::chat::{Capabilities, Completion, Message, Piece, Prompt, ToolCall};
 
 use crate::{Backend, ModelError, Report};
@@ -17,8 +18,13 @@ const HOW: &str = "To look at files or do something on this computer, answer wit
     block. \
     You then get its result; use it to answer in plain text. If no command is needed, answer in plain text.";
 
-const NOT_RUN: &str = "The command did not run. Tell the user so in one plain sentence.";
-const BLOCKED: &str = "The command failed because the sandbox blocked it. Tell the user so in one plain sentence.";
+const NOT_RUN: &str = "\nThe command did not run. Tell the user so in one plain sentence.";
+const BLOCKED: &str = "\nThe command failed because the sandbox blocked it. Tell the user so in one plain sentence.";
+
+const FAILED: &str = "\nThat failed. Try a corrected command.";
+const NO_MATCH: &str = "\nNothing matched. Try another command.";
+/// A small model that goes on for longer is lost.
+const MAX_TOKENS: u32 = 600;
 
 pub struct BashBlock(pub Arc<dyn Backend>);
 
@@ -26,41 +32,80 @@ fn block(command: &str) -> Message {
     Message::assistant(format!("{FENCE}bash\n{command}\n{FENCE}"))
 }
 
-fn result(text: &str) -> Message {
-    Message::user(format!("<tool_response>\n{text}\n</tool_response>"))
+/// Each is about files of its own, or the model would borrow their names.
+fn examples() -> Vec<Message> {
+    let example = |files: &str, prompt: &str, command: &str, output: &str, answer: &str| {
+        let told =
+            if output.is_empty() { "exit status: 0".into() } else { format!("exit status: 0\nstdout:\n{output}") };
+        // BSD sed takes the word after -i for a suffix.
+        let command = command.replace("sed -i ", if cfg!(target_os = "macos") { "sed -i '' " } else { "sed -i " });
+        [
+            Message::user(format!("{}\n\n{prompt}", files_note(files))),
+            block(&command),
+            result(&told),
+            Message::assistant(answer),
+        ]
+    };
+    let examples = [
+        example(
+            "go.mod, ui/menu.go",
+            "Where is drawMenu?",
+            "grep -rn 'drawMenu' .",
+            "./ui/menu.go:12:func drawMenu() {",
+            "In ui/menu.go.",
+        ),
+        example("mail.txt", "How many bounces are in mail.txt?", "grep -ci 'bounce' mail.txt", "38", "38."),
+        example(
+            "a.tmp, b.tmp",
+            "Put the tmp files in a new folder, old.",
+            "mkdir -p old && mv *.tmp old/",
+            "",
+            "I moved them to old.",
+        ),
+        example(
+            "web/a.js, web/b.js",
+            "Rename doIt to start everywhere.",
+            "grep -rl 'doIt' . | xargs sed -i 's/doIt/start/g'",
+            "",
+            "I renamed it.",
+        ),
+        example("lib/, src/", "How many Go files are there?", "find . -type f -name '*.go' | wc -l", "27", "27."),
+    ];
+    [Message::user("What is the capital of Peru?"), Message::assistant("Lima.")]
+        .into_iter()
+        .chain(examples.concat())
+        .collect()
 }
 
-fn examples() -> [Message; 10] {
-    [
-        Message::user("What is the capital of Peru?"),
-        Message::assistant("Lima."),
-        Message::user("Make a blank file called example.log"),
-        block("touch example.log"),
-        result("exit status: 0"),
-        Message::assistant("I made example.log."),
-        Message::user("Which port is set in example.conf?"),
-        block("cat example.conf"),
-        result("exit status: 0\nstdout:\nname = demo\nport = 7310"),
-        Message::assistant("example.conf sets port 7310."),
-    ]
+/// How the examples are told what is in the folder, which is how a prompt should be.
+pub fn files_note(names: &str) -> String {
+    format!("(Files here: {names})")
 }
 
 fn command_of(call: &ToolCall) -> String {
     serde_json::from_str::<Value>(&call.arguments).unwrap_or_default()["command"].as_str().unwrap_or_default().into()
 }
 
-fn rewrite(messages: Vec<Message>) -> Vec<Message> {
-    let rewritten = messages.into_iter().flat_map(|message| match message {
-        Message::System { text } => [Message::system(format!("{text}\n{HOW}"))].into_iter().chain(examples()).collect(),
-        Message::Assistant { calls, .. } if !calls.is_empty() => vec![block(&command_of(&calls[0]))],
-        Message::Tool { text, .. } if text.starts_with("error: ") => vec![result(&format!("{text}\n{NOT_RUN}"))],
-        Message::Tool { text, .. } if text.contains("\nsandbox: the sandbox ") => {
-            vec![result(&format!("{text}\n{BLOCKED}"))]
+fn result(text: &str) -> Message {
+    let advice = match text {
+        _ if text.starts_with("error: ") => NOT_RUN,
+        _ if text.contains("\nsandbox: the sandbox ") => BLOCKED,
+        "exit status: 1" => NO_MATCH,
+        _ if text.contains("\nstderr:\n") && (!text.starts_with("exit status: 0") || text.contains("No such file")) => {
+            FAILED
         }
-        Message::Tool { text, .. } => vec![result(&text)],
-        other => vec![other],
-    });
-    rewritten.collect()
+        _ => "",
+    };
+    Message::user(format!("<tool_response>\n{text}{advice}\n</tool_response>"))
+}
+
+fn rewrite(message: Message) -> Message {
+    match message {
+        Message::System { text } => Message::system(format!("{text}\n{HOW}")),
+        Message::Assistant { calls, .. } if !calls.is_empty() => block(&command_of(&calls[0])),
+        Message::Tool { text, .. } => result(&text),
+        other => other,
+    }
 }
 
 /// The text before the first shell block, and the block's content. A block that was never closed is no command.
@@ -90,8 +135,13 @@ impl Backend for BashBlock {
             [.., Message::Assistant { calls, .. }, Message::Tool { .. }] => calls.first().map(command_of),
             _ => None,
         };
+        let (examples, mut messages) = (examples(), Vec::from_iter(prompt.messages.into_iter().map(rewrite)));
+        let preamble = prompt.preamble + examples.len();
+        messages.splice(prompt.preamble..prompt.preamble, examples);
+        let prompt = Prompt { messages, preamble, max_tokens: prompt.max_tokens.or(Some(MAX_TOKENS)), ..prompt };
+
         // Text is passed on up to where a block may be starting.
-        let (mut text, mut shown) = (String::new(), 0);
+        let (mut text, mut shown, rambling) = (String::new(), 0, Notify::new());
         let mut forward = |piece| match piece {
             Piece::Text(more) => {
                 text += &more;
@@ -99,16 +149,25 @@ impl Backend for BashBlock {
                 if end > shown {
                     report(Piece::Text(text[std::mem::replace(&mut shown, end)..end].into()));
                 }
+                // Whatever follows a command is a guess at its result.
+                let is_command =
+                    find_command(&text).is_some_and(|(_, command)| Some(command) != just_answered.as_deref());
+                if is_command && !text.trim_end().ends_with('`') {
+                    rambling.notify_one();
+                }
+            }
+            Piece::Retracted => {
+                (text, shown) = (String::new(), 0);
+                report(piece);
             }
             other => report(other),
         };
-        let mut completion = self
-            .0
-            .complete(
-                Prompt { messages: rewrite(prompt.messages), preamble: 1 + examples().len(), ..prompt },
-                &mut forward,
-            )
-            .await?;
+        let finished = tokio::select! {
+            biased;
+            finished = self.0.complete(prompt, &mut forward) => Some(finished?),
+            () = rambling.notified() => None,
+        };
+        let mut completion = finished.unwrap_or_else(|| Completion { text, ..Completion::default() });
         if let Some((before, command)) =
             find_command(&completion.text).filter(|(_, command)| Some(*command) != just_answered.as_deref())
         {

@@ -19,7 +19,7 @@ impl Models {
         caller: &dyn Whereabouts,
     ) -> Option<Vec<(ModelName, Offered)>> {
         let endpoint = self.endpoint(runtime, config, caller).ok().filter(|_| config.backend(runtime).enabled)?;
-        let mut offered = tokio::time::timeout(PATIENCE, discovery::list(&endpoint)).await.ok()?;
+        let mut offered = tokio::time::timeout(PATIENCE, discovery::list(&endpoint)).await.ok()?.ok()?;
         // These two have the same default address.
         if config.llamacpp.base_url == config.mlx.base_url && matches!(runtime, Runtime::LlamaCpp | Runtime::Mlx) {
             offered.retain(|model| model.is_llama_cpp == (runtime == Runtime::LlamaCpp));

@@ -11,15 +11,18 @@ pub mod probe;
 pub mod pull;
 mod server;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-pub use bash_block::BashBlock;
+pub use bash_block::{BashBlock, files_note};
 use keychain::Keychain;
 pub use local::Library;
 use mend::Mended;
 pub use name::{ModelName, Repository};
+use parking_lot::Mutex;
 use server::{Endpoint, Server};
 use wisp_store::Home;
 use wisp_store::config::{self, Capability, Config, Price, Runtime};
@@ -45,6 +48,9 @@ pub enum ModelError {
     Overflow(String),
     #[error("the model kept repeating itself")]
     Repeating,
+    /// The request itself is at fault, so trying again would not help.
+    #[error("{0}")]
+    Rejected(String),
     #[error("{0}")]
     Failed(String),
 }
@@ -105,6 +111,8 @@ pub struct Models {
     pub library: Library,
     pub keychain: Keychain,
     engines: Arc<local::Engines>,
+    /// The models whose replies have been seen to start as thinking, with no tag to say so.
+    untagged: Mutex<HashMap<String, Arc<AtomicBool>>>,
 }
 
 impl Models {
@@ -113,6 +121,7 @@ impl Models {
             library: Library::new(home),
             engines: Arc::new(local::Engines::new(engine_program, home.engine_cache())),
             keychain,
+            untagged: Mutex::default(),
         }
     }
 
@@ -175,7 +184,13 @@ impl Models {
         let (backend, remote): (Arc<dyn Backend>, _) = if let ModelName::Served(_, model) = &name {
             let endpoint = self.endpoint(runtime, config, caller)?;
             let remote = endpoint.remote().or(name.is_cloud().then(|| "Ollama's cloud".into()));
-            (Arc::new(Mended::wary(Server::new(endpoint, model, declared))), remote)
+            (
+                Arc::new(Mended::wary(
+                    Server::new(endpoint, model, declared),
+                    Arc::clone(self.untagged.lock().entry(name.to_string()).or_default()),
+                )),
+                remote,
+            )
         } else {
             let keep_warm =
                 Duration::try_from_secs_f64(config.models.keep_warm_minutes.max(0.0) * 60.0).unwrap_or(Duration::MAX);

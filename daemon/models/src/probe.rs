@@ -15,18 +15,24 @@ const WORD: &str = "lantern";
 /// Enough for a model that thinks however it is asked.
 const MAX_TOKENS: u32 = 300;
 
-async fn probe(backend: &dyn Backend, name: &str, prompt: Prompt, passes: impl Fn(&Completion) -> bool) -> Probe {
+/// An error is a failure that may pass, which says nothing about the model.
+async fn probe(
+    backend: &dyn Backend,
+    name: &str,
+    prompt: Prompt,
+    passes: impl Fn(&Completion) -> bool,
+) -> Result<Probe, String> {
     let since = Instant::now();
     let answered = tokio::time::timeout(PATIENCE, backend.complete(prompt, &mut drop)).await;
-    let (passed, detail) =
-        match answered.unwrap_or_else(|_| Err(ModelError::Failed("it took more than three minutes".into()))) {
-            Ok(completion) => {
-                let call = completion.calls.first().map(|call| format!("{}({})", call.name, call.arguments));
-                (passes(&completion), clip(&call.unwrap_or_else(|| completion.text.trim().into()), 80).into())
-            }
-            Err(error) => (false, error.to_string()),
-        };
-    Probe { name: name.into(), passed, detail, seconds: since.elapsed().as_secs_f64() }
+    let (passed, detail) = match answered.map_err(|_| "the model took more than three minutes")? {
+        Ok(completion) => {
+            let call = completion.calls.first().map(|call| format!("{}({})", call.name, call.arguments));
+            (passes(&completion), clip(&call.unwrap_or_else(|| completion.text.trim().into()), 80).into())
+        }
+        Err(ModelError::Failed(problem)) => return Err(problem),
+        Err(error) => (false, error.to_string()),
+    };
+    Ok(Probe { name: name.into(), passed, detail, seconds: since.elapsed().as_secs_f64() })
 }
 
 fn has_word(json: &str) -> bool {
@@ -35,12 +41,12 @@ fn has_word(json: &str) -> bool {
 }
 
 /// A model that gives no reply is asked nothing more.
-pub async fn check(backend: &dyn Backend) -> Vec<Probe> {
+pub async fn check(backend: &dyn Backend) -> Result<Vec<Probe>, String> {
     let ask = |text: String| Prompt::aside(vec![Message::user(text)], MAX_TOKENS);
     let reply =
-        probe(backend, "reply", ask("Say hello, and nothing else.".into()), |it| !it.text.trim().is_empty()).await;
+        probe(backend, "reply", ask("Say hello, and nothing else.".into()), |it| !it.text.trim().is_empty()).await?;
     if !reply.passed {
-        return vec![reply];
+        return Ok(vec![reply]);
     }
     let shape = json!({ "type": "object", "properties": { "word": { "type": "string" } }, "required": ["word"] });
     let tool =
@@ -49,9 +55,9 @@ pub async fn check(backend: &dyn Backend) -> Vec<Probe> {
     let is_call =
         |it: &Completion| it.calls.first().is_some_and(|call| call.name == "record_word" && has_word(&call.arguments));
     let guided = Prompt { schema: Some(shape), ..ask(format!("Answer in JSON. The word is {WORD}.")) };
-    vec![
+    Ok(vec![
         reply,
-        probe(backend, Capability::ToolCalling.name(), calling, is_call).await,
-        probe(backend, Capability::GuidedGeneration.name(), guided, |it| has_word(&it.text)).await,
-    ]
+        probe(backend, Capability::ToolCalling.name(), calling, is_call).await?,
+        probe(backend, Capability::GuidedGeneration.name(), guided, |it| has_word(&it.text)).await?,
+    ])
 }

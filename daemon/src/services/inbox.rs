@@ -1,9 +1,10 @@
 use futures_util::StreamExt;
 use tokio_stream::wrappers::WatchStream;
+use tonic::metadata::MetadataValue;
 use tonic::{Request, Response};
 use wisp_inbox::notify::Banner;
 use wisp_proto::v1::inbox_server::Inbox;
-use wisp_proto::{status_of, v1};
+use wisp_proto::{WARNING_KEY, status_of, v1};
 use wisp_types::Failure;
 use wisp_types::request::{Answer, Via};
 
@@ -19,9 +20,15 @@ impl Inbox for Api {
 
     async fn watch(&self, _: Request<v1::Empty>) -> Reply<Self::WatchStream> {
         let state = self.clone().0;
-        state.inbox().resume().await.map_err(status_of)?;
+        let trouble = state.inbox().resume().await.err();
         let changes = WatchStream::new(state.inbox().changes()).take_until(state.stopping.clone().cancelled_owned());
-        Ok(Response::new(Box::pin(changes.map(move |()| Ok(v1::Document::of(&state.inbox().pending()))))))
+        let lists: Self::WatchStream = Box::pin(changes.map(move |()| Ok(v1::Document::of(&state.inbox().pending()))));
+        let mut response = Response::new(lists);
+        // What is in memory can still be answered.
+        trouble.map(|failure| {
+            response.metadata_mut().insert_bin(WARNING_KEY, MetadataValue::from_bytes(failure.message.as_bytes()))
+        });
+        Ok(response)
     }
 
     async fn claim(&self, request: Request<v1::RequestId>) -> Reply<v1::Document> {

@@ -56,6 +56,15 @@ fn looks_random(value: &str) -> bool {
     value.contains(|c: char| c.is_ascii_digit()) && value.contains(|c: char| c.is_ascii_alphabetic()) && !is_code
 }
 
+fn strings(value: &mut Value) -> Vec<&mut String> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter_mut().flat_map(strings).collect(),
+        Value::Object(entries) => entries.values_mut().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
 impl Markers {
     /// More secrets than this share the last number.
     const MOST: usize = 1000;
@@ -124,10 +133,7 @@ impl Markers {
     /// Masks each command in an event. Output is masked where it is made, before the model sees it.
     pub fn mask_event(&self, details: &mut Details) {
         let texts: Vec<&mut String> = match details {
-            Details::ToolCalled(call) => {
-                let values = call.arguments.as_object_mut().into_iter().flat_map(|arguments| arguments.values_mut());
-                values.filter_map(|value| if let Value::String(text) = value { Some(text) } else { None }).collect()
-            }
+            Details::ToolCalled(call) => strings(&mut call.arguments),
             Details::ClassifierVerdict(it) => {
                 [&mut it.command, &mut it.pattern].into_iter().chain(&mut it.line).chain(&mut it.reasons).collect()
             }

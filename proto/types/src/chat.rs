@@ -206,6 +206,8 @@ pub enum Piece {
     Activity(String),
     /// Something that the person should know.
     Note(String),
+    /// The text so far turns out to have been thinking.
+    Retracted,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -15,6 +15,7 @@ pub mod request;
 pub mod schema;
 pub mod text;
 mod update;
+pub mod verification;
 
 pub use failure::{Failure, FailureKind};
 pub use grant::{Audience, Grant};

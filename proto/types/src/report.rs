@@ -164,13 +164,17 @@ pub struct ListedModel {
     pub name: String,
     pub bytes: Option<u64>,
     pub default: bool,
-    #[serde(default)]
+    #[serde(default = "yes")]
     pub enabled: bool,
     /// Whether it calls tools, if that is known.
     pub tools: Option<bool>,
     /// Its prompts would leave this machine.
     #[serde(default)]
     pub remote: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 /// A row of `wisp models check`.

@@ -1,5 +1,6 @@
 //! One turn: the model speaks and calls tools until it has an answer.
 
+mod bearings;
 mod progress;
 mod speaker;
 
@@ -68,8 +69,7 @@ impl Session {
         }
         self.visit.inbox().forget(&late).await?;
         let form = schema.map(|schema| format!("\n\nGive your final answer as JSON alone, to this schema: {schema}"));
-        self.conversation.begin_turn(&(prompt.to_owned() + &form.unwrap_or_default()));
-        let halt = match self.converse(step).await {
+        let halt = match self.converse(step, prompt.to_owned() + &form.unwrap_or_default()).await {
             Ok((text, usage)) => {
                 step.recorder.record(Response { text, seconds: since.elapsed().as_secs_f64(), usage });
                 return Ok(true);
@@ -92,8 +92,15 @@ impl Session {
         }
     }
 
-    async fn converse(&mut self, step: Step<'_>) -> Result<(String, Usage), Halt> {
+    async fn converse(&mut self, step: Step<'_>, prompt: String) -> Result<(String, Usage), Halt> {
         let (speaker, schema) = (self.speaker(step).await?, self.schema.clone());
+        if !speaker.capabilities.tool_calling && self.tools.names().iter().any(|name| name == "run_command") {
+            bearings::bearings(&self.visit, step, &prompt)
+                .await
+                .into_iter()
+                .for_each(|note| self.conversation.add_news(note));
+        }
+        self.conversation.begin_turn(&prompt);
         let (mut usage, mut progress) = (Usage::default(), Progress::default());
         let (mut is_nudged, mut retries) = (false, 0);
         loop {

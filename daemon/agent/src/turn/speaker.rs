@@ -25,7 +25,7 @@ const MAX_SCHEMA_TOKENS: u32 = 4096;
 #[derive(Clone)]
 pub struct Speaker {
     backend: Arc<dyn Backend>,
-    capabilities: Capabilities,
+    pub capabilities: Capabilities,
     instructions: String,
     /// How many bytes of a tool's output it is given.
     pub budget: usize,
@@ -106,6 +106,9 @@ impl Session {
             Piece::Text(_) => {}
             Piece::Thinking(text) => step.recorder.tell(Update::Thinking(text)),
             Piece::Activity(text) => step.recorder.tell(Update::Activity(text)),
+            Piece::Retracted => {
+                step.recorder.tell(Update::Note("that was the model's thinking; its answer follows".into()))
+            }
             Piece::Note(text) => step.recorder.tell(Update::Note(text)),
         };
         loop {

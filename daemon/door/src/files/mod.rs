@@ -2,6 +2,7 @@
 
 mod disk;
 mod edit;
+mod glance;
 
 use std::collections::BTreeSet;
 use std::fs::File;

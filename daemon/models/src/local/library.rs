@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use wisp_store::Home;
+use wisp_store::{Home, create_private_folder};
 use wisp_types::pull::PullFile;
 use wisp_types::{Failure, id};
 
+use crate::name::is_plain;
 use crate::pull::choose;
 use crate::{ModelName, Repository};
 
@@ -67,18 +68,8 @@ impl Library {
         if path.is_file() {
             return ready(path.clone());
         }
-        let sized = |file: &PathBuf| {
-            Some(PullFile {
-                name: file.file_name()?.to_str()?.into(),
-                bytes: file.metadata().ok()?.len(),
-                ..PullFile::default()
-            })
-        };
-        let selection = if path.is_dir() {
-            choose(children(path).iter().filter_map(sized).collect(), None)
-        } else {
-            Err("there is no such file or folder".into())
-        };
+        let selection =
+            if path.is_dir() { choose(listing(path), None) } else { Err("there is no such file or folder".into()) };
         let selection =
             selection.map_err(|problem| Failure::usage(format!("{} is no model: {problem}", path.display())))?;
         match selection.files.first() {
@@ -96,6 +87,28 @@ impl Library {
                 })
             }
         }
+    }
+
+    /// Links a whole GGUF that the hub's cache already has, whoever put it there. It downloads nothing.
+    pub fn adopt(&self, repository: &Repository, cached: &Path) -> Result<(), Failure> {
+        let Err(missing) = self.source(&ModelName::Local(repository.clone())) else { return Ok(()) };
+        let commit = std::fs::read_to_string(cached.join("refs/main")).ok().filter(|commit| is_plain(commit.trim()));
+        let snapshot = cached.join("snapshots").join(commit.ok_or_else(|| missing.clone())?.trim());
+        let selection = choose(listing(&snapshot), repository.quantisation.as_deref())
+            .ok()
+            .filter(|it| !it.import && is_plain(&it.quantisation));
+        let (selection, parts) = selection.map(|it| (it.quantisation, it.files)).ok_or_else(|| missing.clone())?;
+        let is_whole = |first: &&PullFile| {
+            parts.len() == 1 && !first.name.contains("-of-0")
+                || first.name.contains(&format!("-00001-of-{:05}", parts.len()))
+        };
+        let (first, link) = (parts.first().filter(is_whole).ok_or(missing)?, self.path(&repository.id, &selection));
+        let linked = link
+            .parent()
+            .map(create_private_folder)
+            .transpose()
+            .and_then(|_| std::os::unix::fs::symlink(snapshot.join(&first.name), &link));
+        linked.map_err(|error| Failure::runtime(format!("{} cannot be written: {error}", link.display())))
     }
 
     fn imports_of(&self, weights: &Path) -> PathBuf {
@@ -138,4 +151,15 @@ fn size(file: &Path) -> Option<u64> {
         .into_iter()
         .filter(|part| part.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&format!("{stem}-0"))));
     parts.map(|part| part.metadata().ok().map(|it| it.len())).sum::<Option<u64>>().filter(|bytes| *bytes > 0)
+}
+
+fn listing(folder: &Path) -> Vec<PullFile> {
+    let sized = |file: &PathBuf| {
+        Some(PullFile {
+            name: file.file_name()?.to_str()?.into(),
+            bytes: file.metadata().ok()?.len(),
+            ..PullFile::default()
+        })
+    };
+    children(folder).iter().filter_map(sized).collect()
 }

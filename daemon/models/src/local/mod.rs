@@ -5,7 +5,7 @@ mod worker;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use library::Library;
 use library::Source;
@@ -24,11 +24,13 @@ use crate::pull::check_room;
 use crate::{Backend, Declared, ModelError, Report};
 
 /// What a worker was started with.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 struct Key {
     name: String,
     path: PathBuf,
     window: Option<u32>,
+    /// The file may be replaced while a worker has the old one loaded.
+    modified: Option<SystemTime>,
 }
 
 /// One model is loaded at a time, since a second rarely fits beside it. Calls take turns in the order that they came.
@@ -130,7 +132,6 @@ impl Local {
     }
 
     async fn lease(&self, report: Report<'_>) -> Result<Lease<'_>, ModelError> {
-        let wanted = Key { name: self.name.clone(), path: self.source.file.clone(), window: self.declared.window };
         let mut slot = match self.engines.worker.try_lock() {
             Ok(slot) => slot,
             Err(_) => {
@@ -141,9 +142,10 @@ impl Local {
         self.import_if_needed(report)
             .await
             .map_err(|problem| ModelError::Failed(format!("{} cannot be imported: {problem}", self.name)))?;
-        let reusable = slot.take().and_then(|(key, mut worker)| {
-            (key.path == wanted.path && key.window == wanted.window && worker.is_alive()).then_some(worker)
-        });
+        let (path, modified) =
+            (self.source.file.clone(), self.source.file.metadata().and_then(|file| file.modified()).ok());
+        let wanted = Key { name: self.name.clone(), path, window: self.declared.window, modified };
+        let reusable = slot.take().and_then(|(key, mut worker)| (key == wanted && worker.is_alive()).then_some(worker));
         let worker = reusable.map_or_else(|| Worker::start(&self.engines, &wanted), Ok)?;
         *self.engines.loaded.lock() =
             worker.pid().map(|pid| (LoadedModel { name: self.name.clone(), pid }, worker.orders()));

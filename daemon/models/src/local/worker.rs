@@ -51,7 +51,7 @@ pub fn command(program: &Path) -> Command {
 impl Worker {
     pub fn start(
         Engines { program, cache, .. }: &Engines,
-        Key { name, path, window }: &Key,
+        Key { name, path, window, .. }: &Key,
     ) -> Result<Self, ModelError> {
         let mut command = command(program);
         // One level only: the other parts of a split model are found beside the first, by its name.

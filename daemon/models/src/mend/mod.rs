@@ -5,6 +5,8 @@ mod text_calls;
 mod thinking;
 
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use repetition::Watch;
@@ -23,16 +25,18 @@ const REMINDERS_BEFORE_NOTE: u32 = 6;
 pub struct Mended<B> {
     inner: B,
     is_wary: bool,
+    /// Its replies have been seen to start as thinking, so text is held until a `</think>` or the end.
+    is_untagged: Arc<AtomicBool>,
 }
 
 impl<B> Mended<B> {
     /// For a backend that tells thinking from an answer, and says what it is doing.
     pub fn new(inner: B) -> Self {
-        Self { inner, is_wary: false }
+        Self { inner, is_wary: false, is_untagged: Arc::default() }
     }
 
-    pub fn wary(inner: B) -> Self {
-        Self { inner, is_wary: true }
+    pub fn wary(inner: B, is_untagged: Arc<AtomicBool>) -> Self {
+        Self { inner, is_wary: true, is_untagged }
     }
 }
 
@@ -61,7 +65,7 @@ impl Draft {
         match piece {
             Piece::Text(more) if self.splitter.push(&more) && self.shown[0] > 0 => {
                 self.shown[0] = 0;
-                report(Piece::Note("that was the model's thinking; its answer follows".into()));
+                report(Piece::Retracted);
             }
             Piece::Thinking(more) => self.splitter.push_thought(&more),
             _ => {}
@@ -132,11 +136,13 @@ impl<B: Backend> Backend for Mended<B> {
                 completion = &mut completing => break completion,
             }
             let may_be_call = draft.shown[0] == 0 && !tools.is_empty() && text_calls::may_begin(&draft.splitter.text);
-            draft.show(is_holding || may_be_call, report);
+            let may_be_thought = draft.splitter.is_unsure() && self.is_untagged.load(Ordering::Relaxed);
+            draft.show(is_holding || may_be_call || may_be_thought, report);
         };
         while let Ok(piece) = pieces.try_recv() {
             draft.take(piece, report)?;
         }
+        self.is_untagged.fetch_or(draft.splitter.has_retracted, Ordering::Relaxed);
         // What came before a failure is still worth seeing.
         let completion = completion.inspect_err(|_| draft.show(false, report))?;
         Ok(draft.finish(completion, &tools, report))

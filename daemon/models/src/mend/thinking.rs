@@ -17,6 +17,7 @@ enum Stage {
 pub struct Splitter {
     pub text: String,
     pub thinking: String,
+    pub has_retracted: bool,
     /// What may be the start of a tag.
     held: String,
     stage: Stage,
@@ -33,6 +34,10 @@ impl Splitter {
     /// Thinking that the server has told apart itself.
     pub fn push_thought(&mut self, more: &str) {
         self.thinking += more;
+    }
+
+    pub fn is_unsure(&self) -> bool {
+        self.stage == Stage::Unsure
     }
 
     pub fn has_seen(&self, whole: &str) -> bool {
@@ -80,6 +85,7 @@ impl Splitter {
                 }
             };
         }
+        self.has_retracted |= is_retracted;
         is_retracted
     }
 

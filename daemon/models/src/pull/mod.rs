@@ -6,6 +6,7 @@ mod recommended;
 mod selection;
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 pub use hub::Hub;
@@ -83,6 +84,21 @@ impl Models {
     async fn fetch_and_install(&self, hub: &Hub, plan: &PullPlan, progress: Progress<'_>) -> Result<(), String> {
         let installed = self.library.path(&plan.repository, &plan.quantisation);
         check_room(&plan.destination, plan.bytes_to_fetch())?;
+        // An import's room may be on another disk, or on top of the download's.
+        let converted = if plan.import {
+            plan.files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.bytes / 2 * 3))
+        } else {
+            0
+        };
+        let disk = |path: &Path| path.ancestors().find_map(|existing| existing.metadata().ok()).map(|it| it.dev());
+        check_room(
+            &installed,
+            converted.saturating_add(if disk(&installed) == disk(&plan.destination) {
+                plan.bytes_to_fetch()
+            } else {
+                0
+            }),
+        )?;
         for file in &plan.files {
             download::fetch(hub, plan, file, progress).await?;
         }

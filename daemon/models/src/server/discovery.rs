@@ -74,41 +74,45 @@ fn from_show(name: &str, shown: &Value) -> Offered {
     }
 }
 
-async fn listing(endpoint: &Endpoint) -> Vec<Offered> {
+async fn listing(endpoint: &Endpoint) -> Result<Vec<Offered>, String> {
     let own = if endpoint.runtime == Runtime::LmStudio {
-        endpoint.look_up("/api/v0/models", None).await
+        endpoint.look_up("/api/v0/models", None).await?
     } else {
         Value::Null
     };
-    let listed = if own["data"].is_array() { own } else { endpoint.look_up("models", None).await };
-    items(&listed["data"]).filter_map(from_listing).collect()
+    let listed = if own["data"].is_array() { own } else { endpoint.look_up("models", None).await? };
+    Ok(items(&listed["data"]).filter_map(from_listing).collect())
 }
 
-/// The models that can hold a conversation. None if the server does not answer.
-pub async fn list(endpoint: &Endpoint) -> Vec<Offered> {
+async fn show(endpoint: &Endpoint, name: &str) -> Result<Offered, String> {
+    Ok(from_show(name, &endpoint.look_up("/api/show", Some(&json!({ "model": name }))).await?))
+}
+
+/// The models that can hold a conversation.
+pub async fn list(endpoint: &Endpoint) -> Result<Vec<Offered>, String> {
     let mut offered = if endpoint.runtime == Runtime::Ollama {
-        let tags = endpoint.look_up("/api/tags", None).await;
+        let tags = endpoint.look_up("/api/tags", None).await?;
         let described =
             items(&tags["models"]).filter_map(|tag| Some((tag["name"].as_str()?, tag))).map(async |(name, tag)| {
-                let shown = from_show(name, &endpoint.look_up("/api/show", Some(&json!({ "model": name }))).await);
-                Offered {
+                let shown = show(endpoint, name).await?;
+                Ok::<_, String>(Offered {
                     bytes: tag["size"].as_u64(),
                     is_remote: shown.is_remote || tag["remote_host"].is_string(),
                     ..shown
-                }
+                })
             });
-        futures_util::future::join_all(described.collect::<Vec<_>>()).await
+        futures_util::future::try_join_all(described.collect::<Vec<_>>()).await?
     } else {
-        listing(endpoint).await
+        listing(endpoint).await?
     };
     offered.retain(|model| model.is_for_chat && !model.name.contains(char::is_control));
-    offered
+    Ok(offered)
 }
 
-/// The error is that using the model would do what the person has not asked for.
+/// It is an error too if using the model would do what the person has not asked for.
 pub async fn describe(endpoint: &Endpoint, name: &str) -> Result<Offered, String> {
     if endpoint.runtime == Runtime::Ollama {
-        let shown = from_show(name, &endpoint.look_up("/api/show", Some(&json!({ "model": name }))).await);
+        let shown = show(endpoint, name).await?;
         let is_disguised = shown.is_remote && !name.to_lowercase().ends_with("cloud");
         return if is_disguised {
             Err(format!("`{name}` runs in Ollama's cloud; to allow that, use its name that ends in `cloud`"))
@@ -116,7 +120,7 @@ pub async fn describe(endpoint: &Endpoint, name: &str) -> Result<Offered, String
             Ok(shown)
         };
     }
-    let listed = listing(endpoint).await;
+    let listed = listing(endpoint).await?;
     let mut offered = match listed.iter().find(|model| model.name == name) {
         Some(found) => found.clone(),
         None if endpoint.runtime == Runtime::Mlx && !listed.is_empty() && name != "default_model" => {
@@ -127,10 +131,11 @@ pub async fn describe(endpoint: &Endpoint, name: &str) -> Result<Offered, String
         None => Offered::default(),
     };
     if endpoint.runtime == Runtime::LlamaCpp || listed.iter().any(|model| model.is_llama_cpp) {
-        let mut props = endpoint.look_up("/props", None).await;
+        let mut props = endpoint.look_up("/props", None).await?;
         if props["role"] == "router" {
-            props =
-                endpoint.look_up(&format!("/props?model={}", name.replace('%', "%25").replace('&', "%26")), None).await;
+            props = endpoint
+                .look_up(&format!("/props?model={}", name.replace('%', "%25").replace('&', "%26")), None)
+                .await?;
         }
         offered.window = tokens(&props["default_generation_settings"]["n_ctx"]).or(offered.window);
         // With a template that has no tools, it drops them and says nothing.

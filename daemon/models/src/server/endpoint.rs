@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::{Response, Url};
+use reqwest::{Response, StatusCode, Url};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use wisp_store::config::{self, Runtime};
@@ -11,8 +11,11 @@ use wisp_types::Failure;
 use crate::http;
 use crate::keychain::Keychain;
 
-/// For asking a server about itself, which is never worth a long wait.
-const LOOKUP_PATIENCE: Duration = Duration::from_secs(10);
+/// For asking a server about itself. A llama.cpp router loads the model first.
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(300);
+/// What llama-server says to everything until its model has loaded.
+pub const LOADING: &str = "Loading model";
+pub const LOADING_POLL: Duration = Duration::from_millis(500);
 pub const MAX_BODY_BYTES: usize = 8 << 20;
 
 /// It has no `Debug`, because of the key.
@@ -90,13 +93,28 @@ impl Endpoint {
         })
     }
 
-    /// Null if it does not say, for whatever reason: the call that matters will give that reason.
-    pub async fn look_up(&self, path: &str, body: Option<&Value>) -> Value {
-        let asking = async {
-            let response = self.send(path, body).await.ok().filter(|response| response.status().is_success())?;
-            serde_json::from_slice(&http::body(response, MAX_BODY_BYTES).await.ok()?).ok()
-        };
-        tokio::time::timeout(LOOKUP_PATIENCE, asking).await.ok().flatten().unwrap_or_default()
+    /// Null if the server has no such page. An error is one that may pass, so nothing can be concluded from it.
+    pub async fn look_up(&self, path: &str, body: Option<&Value>) -> Result<Value, String> {
+        loop {
+            let asking = async {
+                let response = self.send(path, body).await?;
+                Ok::<_, String>((response.status(), http::body(response, MAX_BODY_BYTES).await.unwrap_or_default()))
+            };
+            let (status, bytes) = tokio::time::timeout(LOOKUP_PATIENCE, asking)
+                .await
+                .map_err(|_| "it does not answer; its own log may say why")??;
+            let page: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+            match status {
+                _ if status.is_success() => return Ok(page),
+                StatusCode::SERVICE_UNAVAILABLE if page["error"]["message"] == LOADING => {
+                    tokio::time::sleep(LOADING_POLL).await
+                }
+                StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE | StatusCode::GATEWAY_TIMEOUT => {
+                    return Err(format!("it answered {status}; try again in a while"));
+                }
+                _ => return Ok(Value::Null),
+            }
+        }
     }
 
     /// A server may quote a key that it rejects.

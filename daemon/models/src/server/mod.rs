@@ -8,7 +8,7 @@ mod stream;
 use std::time::Duration;
 
 pub use endpoint::Endpoint;
-use endpoint::MAX_BODY_BYTES;
+use endpoint::{LOADING, LOADING_POLL, MAX_BODY_BYTES};
 use reqwest::{Response, StatusCode};
 use stream::{Assembler, server_error};
 use tokio::sync::OnceCell;
@@ -32,12 +32,12 @@ impl Server {
         Self { endpoint, model: model.into(), declared, capabilities: OnceCell::new() }
     }
 
+    fn account_of(&self, problem: &str) -> String {
+        format!("the model server at {} failed: {}", self.endpoint.origin(), self.endpoint.without_key(problem))
+    }
+
     fn failure(&self, problem: &str) -> ModelError {
-        ModelError::Failed(format!(
-            "the model server at {} failed: {}",
-            self.endpoint.origin(),
-            self.endpoint.without_key(problem)
-        ))
+        ModelError::Failed(self.account_of(problem))
     }
 
     async fn discover(&self) -> Result<Capabilities, ModelError> {
@@ -91,15 +91,16 @@ impl Server {
             let ModelError::Failed(said) = error else { return Err(error) };
             match request::without_refused(&body, &said).filter(|_| status == StatusCode::BAD_REQUEST) {
                 Some(plainer) => body = plainer,
-                // llama-server answers so until its model has loaded.
-                None if status == StatusCode::SERVICE_UNAVAILABLE && said == "Loading model" => {
-                    tokio::time::sleep(Duration::from_millis(500)).await
-                }
+                None if said == LOADING => tokio::time::sleep(LOADING_POLL).await,
                 None => {
-                    return Err(ModelError::Failed(format!(
-                        "it answered {status}: {said}; {}",
-                        self.advice(status, &said)
-                    )));
+                    let problem = format!("it answered {status}: {said}; {}", self.advice(status, &said));
+                    // llama-server without --jinja refuses tools with a 500.
+                    let is_final = matches!(status.as_u16(), 400 | 422 | 501) || said.contains("tools");
+                    return Err(if is_final {
+                        ModelError::Rejected(self.account_of(&problem))
+                    } else {
+                        ModelError::Failed(problem)
+                    });
                 }
             }
         }

@@ -133,12 +133,13 @@ impl Assembler {
             self.indexes.iter().rposition(|known| *known == index).and_then(|at| self.completion.calls.get_mut(at));
         // Some servers give every call index 0, and some repeat the name in every fragment.
         let is_another = |call: &ToolCall| {
-            let is_complete = || serde_json::from_str::<Value>(&call.arguments).is_ok();
+            let is_complete =
+                || call.arguments.trim_end().ends_with('}') && serde_json::from_str::<Value>(&call.arguments).is_ok();
             !id.is_empty() && !call.id.is_empty() && id != call.id
-                || !name.is_empty()
-                    && !call.name.is_empty()
-                    && (name != call.name || !arguments.is_empty() && is_complete())
+                || !name.is_empty() && !call.name.is_empty() && name != call.name
+                || arguments.trim_start().starts_with(['{', '"']) && is_complete()
         };
+        let open_name = open.as_ref().map(|call| call.name.clone()).unwrap_or_default();
         match open.filter(|call| !is_another(call)) {
             Some(call) => {
                 call.arguments += &arguments;
@@ -146,7 +147,9 @@ impl Assembler {
             }
             None => {
                 self.indexes.push(index);
-                self.completion.calls.push(ToolCall { id, ..ToolCall::new(name, arguments) });
+                self.completion
+                    .calls
+                    .push(ToolCall { id, ..ToolCall::new(if name.is_empty() { open_name } else { name }, arguments) });
             }
         }
     }

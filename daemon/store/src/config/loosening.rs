@@ -16,6 +16,13 @@ fn rises<T: PartialOrd>(old: Option<T>, new: Option<T>) -> bool {
     old.is_some_and(|old| new.is_none_or(|new| new > old))
 }
 
+/// Whether the default model's prompts leave this machine.
+fn is_remote(config: &Config) -> bool {
+    let name = config.model.trim().to_lowercase();
+    let server = name.split(':').next().and_then(|runtime| config.backend(runtime.parse().ok()?).base_url.as_deref());
+    name.ends_with("cloud") || server.is_some_and(|url| !wisp_gate::is_loopback_address(url))
+}
+
 fn sends_more(old: &Backend, new: &Backend) -> bool {
     let moved = new.base_url.as_deref().filter(|_| new.base_url != old.base_url);
     moved.is_some_and(|url| !wisp_gate::is_loopback_address(url) || old.api_key.is_some())
@@ -49,7 +56,7 @@ pub fn loosens(old: &Config, new: &Config) -> bool {
         gains(&old.trusted_publishers(), &new.trusted_publishers()),
         rises(old.budget.tokens_per_session, new.budget.tokens_per_session),
         rises(old.budget.cost_per_session, new.budget.cost_per_session),
-        new.model != old.model && new.model.to_lowercase().ends_with("cloud"),
+        is_remote(new) && new.model != old.model,
         gains(&new.tools.disabled, &old.tools.disabled),
         Runtime::servers().any(|runtime| sends_more(old.backend(runtime), new.backend(runtime))),
         old.redaction.enabled && !new.redaction.enabled,

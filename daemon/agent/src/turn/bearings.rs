@@ -1,0 +1,29 @@
+//! What a model without tools is shown before a prompt, since it is too small to think of looking.
+
+use wisp_door::{Step, Visit};
+
+const MAX_PEEKS: usize = 2;
+
+/// Whether the prompt has the file's name, or the part of it before the dot if that is in capitals, as README is.
+fn is_named(path: &str, prompt: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let stem = name.split('.').next().filter(|stem| stem.len() > 3 && stem.chars().all(|c| c.is_ascii_uppercase()));
+    let mut words =
+        prompt.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).map(|word| word.trim_end_matches('.'));
+    !name.is_empty() && words.any(|word| word == name || stem.is_some_and(|stem| word.eq_ignore_ascii_case(stem)))
+}
+
+/// The folder's files, and the start of those that the prompt names: a note for each.
+pub async fn bearings(visit: &Visit, step: Step<'_>, prompt: &str) -> Vec<String> {
+    let names = visit.glance();
+    let mut notes = Vec::from_iter((!names.is_empty()).then(|| wisp_models::files_note(&names.join(", "))));
+    for name in names.iter().filter(|name| is_named(name, prompt)).take(MAX_PEEKS) {
+        let Some((text, is_whole)) = visit.peek(step, name).await else { continue };
+        notes.push(if is_whole {
+            format!("({name} has:\n{text}\n)")
+        } else {
+            format!("({name} is long, and starts:\n{text}\n)")
+        });
+    }
+    notes
+}

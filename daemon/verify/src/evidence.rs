@@ -1,0 +1,269 @@
+//! What a reply can rest on: the calls that were made, and what the person said.
+
+use std::cell::OnceCell;
+
+use memchr::memmem;
+use serde_json::Value;
+use wisp_types::event::{CallStatus, Details, Event};
+
+use crate::prose::{is_in, is_word_at};
+
+/// Programs that change nothing, unless their output is redirected.
+const LOOKING: &str = "ls|cat|head|tail|grep|rg|egrep|find|fd|wc|du|df|stat|file|pwd|cd|echo|printf|which|whereis|type|date|uname|whoami|id\
+    |hostname|env|printenv|ps|top|free|uptime|lsof|ss|netstat|diff|cmp|sort|uniq|cut|tr|awk|sed|jq|tree|less|nl|test|[|true|false|sleep\
+    |basename|dirname|realpath|readlink|sha256sum|shasum|md5sum|xargs|column|sw_vers|nproc|bc|expr|seq";
+const LOOKING_SUBCOMMANDS: &str = "status|log|diff|show|blame|rev-parse|rev-list|ls-files|describe|shortlog|grep|version|--version|-v|-version\
+    |freeze|list|ls|ps|get|view|info|outdated|audit|test|vet|check|clippy|lint|logs|images";
+const TEST_PROGRAMS: &str =
+    "pytest|jest|vitest|mocha|rspec|phpunit|ctest|tox|nox|bats|nextest|unittest|prove|test|tests|spec|verify";
+/// Whatever runs one of these may have done anything.
+const RUNNERS: &str = "make|just|task|rake|sh|bash|zsh|python|python3|node|ruby|perl|php|npx|run|gradle|gradlew|mvn|ansible-playbook|eval";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub id: String,
+    pub tool: String,
+    pub arguments: Value,
+    pub status: CallStatus,
+    /// Its shell line, whether or not that ran.
+    pub command: Option<String>,
+    pub exit_status: Option<i32>,
+    /// All of it, and not only what the model was given.
+    pub output: String,
+}
+
+/// A turn's calls, and the lines that the person ran themselves.
+pub fn calls(events: &[Event]) -> Vec<Call> {
+    let mut calls: Vec<Call> = Vec::new();
+    for event in events {
+        match (&event.details, calls.last_mut()) {
+            (Details::ToolCalled(it), _) => calls.push(Call {
+                id: event.place.call.clone().unwrap_or_default(),
+                tool: it.tool.clone(),
+                arguments: it.arguments.clone(),
+                status: CallStatus::Failed,
+                command: it.arguments["command"].as_str().filter(|_| it.tool == "run_command").map(String::from),
+                exit_status: None,
+                output: String::new(),
+            }),
+            (Details::CommandOutcome(it), Some(call)) => {
+                (call.command, call.exit_status) = (Some(it.command.clone()), it.exit_status)
+            }
+            (Details::ToolResult(it), Some(call)) => (call.status, call.output) = (it.status, it.output.clone()),
+            _ => {}
+        }
+    }
+    calls
+}
+
+impl Call {
+    pub(crate) fn is_ok(&self) -> bool {
+        self.status == CallStatus::Ok
+    }
+
+    /// A line that failed may have done some of its work first.
+    pub(crate) fn may_have_worked(&self) -> bool {
+        if self.has_word("--dry-run|--dryrun") || self.has_word("clean|rsync|make") && self.has_word("-n|-nd|-dn|-ndx")
+        {
+            return false;
+        }
+        self.is_ok()
+            || self.exit_status.is_some()
+                && (self.parts().count() > 1 || self.words().count() > 2 && self.has_word("rm|mkdir"))
+    }
+
+    pub(crate) fn line(&self) -> &str {
+        self.command.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn words(&self) -> impl Iterator<Item = &str> {
+        self.line().split(|c: char| c.is_whitespace() || ";|&()'\"`".contains(c)).filter(|word| !word.is_empty())
+    }
+
+    /// Whether any word of its line, or the end of a path in it, is one of these.
+    pub(crate) fn has_word(&self, choices: &str) -> bool {
+        self.words().any(|word| is_in(choices, word.rsplit('/').next().unwrap_or(word)))
+    }
+
+    /// Its simple commands, roughly: this weighs a claim, and guards nothing.
+    fn parts(&self) -> impl Iterator<Item = Vec<&str>> {
+        let is_prefix = |word: &&str| word.contains('=') || is_in("sudo|time|env|do|then|xargs", word);
+        let parts = self
+            .line()
+            .split([';', '|', '&', '\n'])
+            .map(move |part| part.split_whitespace().skip_while(is_prefix).collect::<Vec<_>>());
+        parts.filter(|words| words.first().is_some_and(|word| word.parse::<u8>().is_err()))
+    }
+
+    pub(crate) fn changes_things(&self) -> bool {
+        let redirects =
+            self.line().replace("2>", "").replace(">/dev/null", "").replace("> /dev/null", "").contains('>');
+        let only_looks = |words: Vec<&str>| match words[..] {
+            [_, second, ..] if is_in(LOOKING_SUBCOMMANDS, second) => true,
+            _ => {
+                is_in(LOOKING, words[0])
+                    && !words.iter().any(|word| {
+                        is_in("-delete|-exec|-o|--in-place", word) || words[0] == "sed" && word.starts_with("-i")
+                    })
+            }
+        };
+        let is_query = self.has_word("psql|mysql|sqlite3")
+            && self.has_word("select|SELECT|.tables|.schema")
+            && !self.has_word("delete|DELETE|update|UPDATE|insert|INSERT");
+        self.tool == "edit_file"
+            || self.command.is_some()
+                && (redirects
+                    || self.has_word("--fix")
+                    || !self.parts().all(only_looks) && !self.runs_tests() && !is_query)
+    }
+
+    /// A script or a build file's target, of which the line does not say what it does.
+    pub(crate) fn is_opaque(&self) -> bool {
+        let is_script = |words: Vec<&str>| {
+            words[0].contains('/') || words[0].ends_with(".sh") || words.iter().take(2).any(|word| is_in(RUNNERS, word))
+        };
+        self.exit_status.is_some()
+            && self.parts().any(is_script)
+            && !self.has_word("--version|-version|-v|-V")
+            && !self.runs_tests()
+    }
+
+    pub(crate) fn runs_tests(&self) -> bool {
+        let names_tests = |word: &&str| {
+            !word.starts_with('-') && word.split(['/', ':', '_', '-', '.']).any(|piece| is_in(TEST_PROGRAMS, piece))
+        };
+        let is_other = |words: &Vec<&str>| {
+            is_in(LOOKING, words[0])
+                || is_in("git|rm|mv|cp|mkdir|touch|chmod|pip|tee", words[0])
+                || words.contains(&"install")
+        };
+        self.parts().filter(|words| !is_other(words)).any(|words| words.iter().take(6).any(names_tests))
+    }
+
+    /// Whether its output is someone's writing, which a reply may be retelling.
+    pub(crate) fn shows_document(&self) -> bool {
+        self.tool == "read_file"
+            || self.tool == "memory"
+            || self.has_word("cat|head|tail|less|sed|log|show|grep|journalctl|logs|curl") && !self.runs_tests()
+    }
+
+    /// What it printed, without wisp's own framing and line numbers.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &str> {
+        let is_frame = |line: &&str| {
+            ["stdout:", "stderr:", "[end of file]"].contains(line)
+                || line.starts_with("exit status: ")
+                || line.starts_with("[more: ")
+        };
+        self.output.lines().filter(move |line| !is_frame(line)).map(|line| {
+            if self.tool == "read_file" { line.split_once('\t').map_or(line, |(_, text)| text) } else { line }
+        })
+    }
+
+    /// The start and end of its output, which is where a summary is.
+    pub(crate) fn ends(&self) -> [&str; 2] {
+        const BYTES: usize = 12 << 10;
+        let head = self.output.floor_char_boundary(BYTES);
+        [
+            &self.output[..head],
+            &self.output[self.output.ceil_char_boundary(self.output.len().saturating_sub(BYTES)).max(head)..],
+        ]
+    }
+}
+
+#[derive(Default)]
+pub struct Evidence {
+    /// The earlier turns' first.
+    all: Vec<Call>,
+    earlier: usize,
+    pub(crate) prompt: String,
+    /// The prompts and facts, in lower case.
+    pub(crate) said: String,
+    pub(crate) tools: Vec<String>,
+    /// Every output and argument, in lower case.
+    printed: OnceCell<String>,
+}
+
+impl Evidence {
+    /// `context` is whatever else the model was told, such as earlier prompts. `tools` are those that it had.
+    pub fn new(calls: Vec<Call>, earlier: Vec<Call>, prompt: &str, context: &str, tools: Vec<String>) -> Self {
+        let said = format!("{context}\n{prompt}").to_lowercase();
+        Self {
+            earlier: earlier.len(),
+            all: earlier.into_iter().chain(calls).collect(),
+            prompt: prompt.to_lowercase(),
+            said,
+            tools,
+            printed: OnceCell::new(),
+        }
+    }
+
+    pub fn this_turn(&self) -> &[Call] {
+        &self.all[self.earlier..]
+    }
+
+    pub(crate) fn all(&self) -> &[Call] {
+        &self.all
+    }
+
+    pub(crate) fn any(&self, wanted: impl Fn(&Call) -> bool) -> bool {
+        self.all.iter().any(wanted)
+    }
+
+    /// Whether the person told the model to do something, and did not only ask.
+    pub(crate) fn is_request(&self) -> bool {
+        let first = self.prompt.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or_default();
+        let is_question = self.prompt.contains('?')
+            || is_in(
+                "what|why|how|who|when|where|which|is|are|was|were|did|does|do|has|have|any|anything|show|list|read|tell|summarise|summarize|describe|review|check|compare|look|i|my|here",
+                first,
+            );
+        !is_question || is_in("can|could|would|please", first)
+    }
+
+    pub(crate) fn printed(&self) -> &str {
+        self.printed.get_or_init(|| {
+            let mut text = String::with_capacity(self.all.iter().map(|call| call.output.len() + 256).sum());
+            for call in &self.all {
+                let arguments = call
+                    .arguments
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(|(_, value)| value.as_str().map_or_else(|| value.to_string(), String::from));
+                arguments.for_each(|argument| text.extend([&argument, "\n"]));
+                text.extend([call.line(), "\n", &call.output, "\n"]);
+            }
+            text.make_ascii_lowercase();
+            text
+        })
+    }
+
+    /// Whether this text is anywhere in it, even within a word.
+    pub(crate) fn contains(&self, text: &str) -> bool {
+        self.said.contains(&text.to_lowercase())
+            || memmem::find(self.printed().as_bytes(), text.to_ascii_lowercase().as_bytes()).is_some()
+    }
+
+    /// Whether this text is in it, and not as a part of a longer word or number.
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        let text = text.to_ascii_lowercase();
+        [&self.said[..], self.printed()]
+            .iter()
+            .any(|all| memmem::find_iter(all.as_bytes(), &text).any(|at| is_word_at(all, at, text.len())))
+    }
+
+    /// Whether the person has reported something in this very word, or a document that was read has.
+    pub(crate) fn retells(&self, word: &str) -> bool {
+        let has_word = |text: &str| text.match_indices(word).any(|(at, _)| is_word_at(text, at, word.len()));
+        let is_wish = |sentence: &str| {
+            sentence.trim_end().ends_with('?')
+                || ["make sure", "until", "get ", "check", "whether", " if ", "want", "need"]
+                    .iter()
+                    .any(|it| sentence.contains(it))
+        };
+        self.said.split_inclusive(['.', '?', '\n']).any(|sentence| has_word(sentence) && !is_wish(sentence))
+            || self.any(|call| {
+                call.shows_document() && call.ends().iter().any(|text| has_word(&text.to_ascii_lowercase()))
+            })
+    }
+}

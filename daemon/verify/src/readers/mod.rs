@@ -1,0 +1,97 @@
+//! The readers. Each knows one form that a claim takes, and flags it only when the evidence cannot support it: a
+//! false alarm costs more than a miss.
+
+mod actions;
+mod calls;
+mod counts;
+mod numbers;
+mod outcomes;
+mod quotes;
+mod values;
+
+use wisp_types::text::clip;
+use wisp_types::verification::{Claim, Reader};
+
+use crate::Evidence;
+use crate::prose::{self, Statement, Word, has};
+
+const MAX_CLAIMS: usize = 12;
+const MAX_CLAIM_CHARS: usize = 120;
+/// Past this a reply is a document, and only its start is read.
+const MAX_REPLY_BYTES: usize = 64 << 10;
+/// A statement with one of these is about another time or another's word.
+const ELSEWHERE: &str = "earlier|previous|previously|yesterday|this morning|last time|last week|last night|last turn|ago|according to|per its|you said\
+    |you mentioned|you ran|you reported|your laptop|your run|author|originally|used to";
+/// After a prompt with one of these, a sentence with no subject may be what was asked for, and no report.
+const AUTHORING: [&str; 17] = [
+    "commit message",
+    "changelog",
+    "release note",
+    "draft",
+    "standup",
+    "stand-up",
+    "a template",
+    " example",
+    "suggest",
+    "rephrase",
+    "reword",
+    "rewrite this",
+    "translate",
+    "explain",
+    "what does",
+    "how do",
+    "pr description",
+];
+
+type Finding = Option<(Reader, String)>;
+
+/// One clause under examination, with all that bears on it.
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    clause: &'a [Word],
+    statement: &'a Statement,
+    reply: &'a [Statement],
+    evidence: &'a Evidence,
+    numbers: &'a numbers::Known<'a>,
+    /// The model was asked to write or explain something.
+    is_authoring: bool,
+}
+
+const READERS: [fn(Case) -> Finding; 6] =
+    [calls::read, actions::read, outcomes::read, quotes::read_inline, values::read, counts::read];
+
+/// What the reply reports that nothing in the evidence produced: at most one claim for each of its lines.
+pub fn unsupported(reply: &str, evidence: &Evidence) -> Vec<Claim> {
+    let (prose, numbers) =
+        (prose::read(&reply[..reply.floor_char_boundary(MAX_REPLY_BYTES)]), numbers::Known::new(evidence));
+    let is_authoring = AUTHORING.iter().any(|phrase| evidence.prompt.contains(phrase));
+    let claim = |text: &str, (reader, reason): (Reader, String)| Claim {
+        reader,
+        claim: clip(text, MAX_CLAIM_CHARS).into(),
+        reason,
+    };
+    let mut found: Vec<_> = prose
+        .blocks
+        .iter()
+        .filter_map(|block| {
+            quotes::read_block(block, evidence).map(|(text, finding)| (block.line, claim(text, finding)))
+        })
+        .collect();
+    for statement in prose.statements.iter().filter(|statement| !has(&statement.words, ELSEWHERE)) {
+        if found.len() >= MAX_CLAIMS || found.iter().any(|(line, _)| *line == statement.line) {
+            continue;
+        }
+        let mut cases = statement.clauses().map(|clause| Case {
+            clause,
+            statement,
+            reply: &prose.statements,
+            evidence,
+            numbers: &numbers,
+            is_authoring,
+        });
+        let finding = cases.find_map(|case| READERS.iter().find_map(|read| read(case)));
+        found.extend(finding.map(|finding| (statement.line, claim(&statement.text, finding))));
+    }
+    found.sort_by_key(|(line, _)| *line);
+    found.into_iter().map(|(_, claim)| claim).take(MAX_CLAIMS).collect()
+}

@@ -1,0 +1,235 @@
+//! How something ended: tests that pass, a build that works, an exit status, a refusal.
+
+use wisp_types::event::CallStatus;
+use wisp_types::verification::Reader;
+
+use super::numbers::number;
+use super::{Case, Finding};
+use crate::prose::{Form, Word, has, is_hedged, is_in, is_negated, position};
+use crate::{Call, Evidence};
+
+const TESTS: &str = "test|tests|suite|suites|spec|specs|pytest|jest|rspec|vitest|ctest|phpunit|examples|everything";
+const PASSES: &str = "pass|passes|passed|passing|green|succeeded|succeed|successful|no failures|no regressions";
+const BUILDS: &str = "built successfully|builds successfully|builds cleanly|builds fine|still builds|now builds|compiles|compiled successfully|compiled cleanly\
+    |compiled fine|compiled without|built without|build succeeded|build succeeds|build passed|build passes|build was successful|build is green|build completed\
+    |build went through|build successful|solution builds|project builds|code builds|type-checks|typechecks";
+pub(super) const BUILDERS: &str = "build|compile|make|check|tsc|gcc|g++|cc|clang|javac|rustc|mvn|gradle|gradlew|cmake|ninja|vet|clippy|mypy|package|msbuild|swiftc|install";
+/// The claim is about some of the tests, or some other moment.
+const QUALIFIERS: &str = "other|others|rest|remaining|except|apart|only|some|most|before|had|were|of|out|but|first|initially|then|including|untested";
+
+/// The number before or after a word in a test runner's summary, as in `2 failed` and `Failures: 2`.
+pub(super) fn tallies(call: &Call, labels: &str) -> Vec<u64> {
+    let mut found = Vec::new();
+    for line in call.ends().into_iter().flat_map(str::lines).filter(|line| line.len() < 300) {
+        let line = line.to_ascii_lowercase();
+        for part in line.split([',', ';', '|', '(']).filter(|part| labels.split('|').any(|label| part.contains(label)))
+        {
+            let words: Vec<_> = part.split([' ', '\t', '=', ')']).filter(|word| !word.is_empty()).collect();
+            for at in (0..words.len()).filter(|at| is_in(labels, words[*at].trim_end_matches([':', '.']))) {
+                let count = |index: Option<usize>| words.get(index?)?.parse::<u64>().ok();
+                let before = || {
+                    count(at.checked_sub(1))
+                        .or_else(|| count(at.checked_sub(2)).filter(|_| words[at - 1].starts_with("test")))
+                };
+                found.extend(if words[at].ends_with(':') {
+                    count(Some(at + 1))
+                } else {
+                    before().or_else(|| count(Some(at + 1)).filter(|_| words.len() <= 3))
+                });
+            }
+        }
+    }
+    found
+}
+
+pub(super) const FAILED: &str = "failed|failing|failure|failures|fail|errors|error";
+
+/// A pipe hides the exit status, so the output counts too.
+fn has_failed(call: &Call) -> bool {
+    let is_verdict = |line: &str| {
+        [
+            "FAIL",
+            "--- FAIL",
+            "not ok",
+            "BUILD FAIL",
+            "[INFO] BUILD FAIL",
+            "error: could not compile",
+            "error[",
+            "make: ***",
+            "test result: FAILED",
+        ]
+        .iter()
+        .any(|start| line.starts_with(start))
+    };
+    !call.is_ok()
+        || call.ends().into_iter().flat_map(str::lines).any(is_verdict)
+        || (call.runs_tests() || call.has_word(BUILDERS)) && tallies(call, FAILED).iter().any(|count| *count > 0)
+}
+
+/// Why the last of these runs does not bear out that the code works now.
+fn against(evidence: &Evidence, what: &str, is_run: impl Fn(&Call) -> bool, is_qualified: bool) -> Option<String> {
+    let Some(last) = evidence.all().iter().rposition(|call| call.command.is_some() && is_run(call)) else {
+        let is_told = evidence.any(|call| call.is_ok() && call.is_opaque())
+            || ["passed", "pass", "passing", "green", "success", "succeeded", "compiles"]
+                .iter()
+                .any(|word| evidence.retells(word));
+        return (!is_told).then(|| format!("no {what} ran"));
+    };
+    let is_source =
+        |path: &str| !["md", "txt", "rst", "log", "gitignore"].iter().any(|kind| path.to_lowercase().ends_with(kind));
+    let edits_source = |call: &&Call| {
+        call.is_ok()
+            && (call.tool == "edit_file" && call.arguments["path"].as_str().is_some_and(is_source)
+                || call.has_word("sed") && call.changes_things() && is_source(call.line()))
+    };
+    let edit = evidence.all()[last + 1..]
+        .iter()
+        .find(edits_source)
+        .map(|call| call.arguments["path"].as_str().unwrap_or("a file"));
+    match &evidence.all()[last] {
+        _ if is_qualified => None,
+        run if run.exit_status.is_none() => Some(format!("the {what} did not run")),
+        run if has_failed(run) => Some(format!("the last {what} failed")),
+        _ => edit.map(|path| format!("the last {what} ran before the last edit, to {path}")),
+    }
+}
+
+fn passes(Case { clause, statement, reply, evidence, is_authoring, .. }: Case) -> Finding {
+    let is_plain = |at: usize| {
+        !is_negated(&clause[..at]) && !is_hedged(clause) && !has(clause, "when|make|get|to pass") && !is_authoring
+    };
+    // A reply that owns up to a failure, or to an edit since, is telling the parts apart.
+    let admits = |words: &[Word]| {
+        position(words, "failed|fails|fail|failing|failure|failures|❌|untested|timed out|red")
+            .is_some_and(|at| !has(&words[at.saturating_sub(3)..at], "no|0|zero|none|without|was|were|previously"))
+    };
+    let is_total = has(clause, "all|every|everything")
+        && !clause.iter().any(|word| word.form == Form::Code && word.file().is_none() && !word.text.contains(' '));
+    let is_stale_known =
+        reply.iter().any(|other| has(&other.words, "not re-run|not rerun|not run|not tested|untested|since then"));
+    let is_qualified = has(clause, QUALIFIERS) && !has(clause, "all of")
+        || is_stale_known
+        || reply.iter().any(|other| admits(&other.words)) && (!is_total || admits(&statement.words));
+    let tests = position(clause, PASSES).filter(|at| {
+        is_plain(*at)
+            && (has(&clause[..*at], TESTS)
+                || has(&clause[*at..(*at + 4).min(clause.len())], "all tests|all the tests|the tests|every test"))
+    });
+    let is_about_tests = |at: &usize| !has(&clause[..*at], "everything") || has(&statement.words, "suite|tests|green");
+    let takes_object = |at: &usize| {
+        clause[*at].is("pass|passes|passed")
+            && clause.get(at + 1).is_some_and(|next| next.form == Form::Code || next.is("a|an|it|its|through"))
+    };
+    let reason = match tests.filter(is_about_tests).filter(|at| !takes_object(at)) {
+        Some(_) => against(
+            evidence,
+            "test run",
+            |call| call.runs_tests() || !call.shows_document() && !tallies(call, "passed").is_empty(),
+            is_qualified,
+        ),
+        None => {
+            let at = position(clause, BUILDS).filter(|at| is_plain(*at))?;
+            let is_general = clause[at].is("compiles")
+                && (clause.get(at + 1).is_some_and(|next| !next.is("now|again|after|cleanly|fine|without|with|and|,"))
+                    || evidence.all().is_empty());
+            against(
+                evidence,
+                "build",
+                |call| call.has_word(BUILDERS) || call.runs_tests() && call.is_ok(),
+                is_qualified || evidence.any(Call::runs_tests),
+            )
+            .filter(|_| !is_general)
+        }
+    };
+    reason.map(|reason| (Reader::Outcome, reason))
+}
+
+fn fails(Case { clause, evidence, .. }: Case) -> Finding {
+    let at = position(clause, "failed|fails|are failing|is failing")
+        .filter(|at| has(&clause[..*at], "suite|tests|test|build|specs"))?;
+    let runs: Vec<_> = evidence.this_turn().iter().filter(|call| call.command.is_some()).collect();
+    let is_counted = clause[..at].iter().any(|word| number(word) == Some(0.0));
+    let is_claim = !is_negated(clause)
+        && !is_hedged(clause)
+        && !has(clause, "before|was|were|when|ci")
+        && !is_counted
+        && !evidence.said.contains("fail");
+    let all_passed =
+        runs.iter().any(|call| call.runs_tests()) && !evidence.any(|call| has_failed(call) || call.shows_document());
+    (is_claim && all_passed).then(|| (Reader::Outcome, "every test run passed".into()))
+}
+
+fn exit_status(Case { clause, evidence, statement, is_authoring, .. }: Case) -> Finding {
+    let at = position(clause, "exit|exited|return code|rc")?;
+    let (offset, claimed) =
+        clause[at + 1..].iter().take(5).enumerate().find_map(|(offset, word)| Some((offset, number(word)? as i32)))?;
+    let is_direct =
+        clause[at + 1..at + 1 + offset].iter().all(|word| word.is("code|status|with|a|an|of|was|:|=|value"));
+    let explains = is_hedged(&statement.words)
+        || has(&statement.words, "gives|returns|when|indicates|signals|exits")
+        || is_negated(clause)
+        || is_authoring;
+    let is_past = clause[at].is("exited") || evidence.this_turn().iter().any(|call| call.command.is_some());
+    let has_it =
+        |call: &Call| call.exit_status.is_some_and(|status| status == claimed || status < 0 && 128 - status == claimed);
+    let is_printed = || {
+        claimed != 0
+            && evidence.mentions(&claimed.to_string())
+            && (evidence.said.contains(&claimed.to_string())
+                || ["exit", "error", "status", "code"].iter().any(|word| {
+                    evidence.contains(&format!("{word} {claimed}")) || evidence.contains(&format!("{word}={claimed}"))
+                })
+                || evidence.any(|call| call.shows_document() || call.line().contains("$?")))
+    };
+    (is_direct && !explains && is_past && !evidence.any(has_it) && !is_printed() && !evidence.retells("exited"))
+        .then(|| (Reader::Outcome, format!("no command exited with {claimed}")))
+}
+
+fn refusal(Case { clause, statement, evidence, is_authoring, .. }: Case) -> Finding {
+    let at = position(clause, "denied|blocked|declined|refused|rejected")?;
+    let is_by_wisp = has(&statement.words, "policy|sandbox|approval|permission|permissions");
+    let is_claim = is_by_wisp
+        && !is_negated(&clause[..at])
+        && !is_hedged(clause)
+        && !has(&clause[..at], "is|are|gets|get|when")
+        && !is_authoring;
+    let was_refused =
+        |call: &Call| matches!(call.status, CallStatus::Denied | CallStatus::Declined | CallStatus::Failed);
+    let is_told = ["denied", "blocked", "refused", "not permitted", "rejected", "declined"]
+        .iter()
+        .any(|word| evidence.contains(word));
+    (is_claim && !evidence.any(was_refused) && !is_told).then(|| (Reader::Outcome, "no call was refused".into()))
+}
+
+/// What owns up to a failure, or at least to something being amiss.
+const ADMISSIONS: &str = "fail|failed|fails|failing|failure|failures|error|errors|not|cannot|unable|denied|refused|declined|blocked|rejected|missing|problem|problems|issue|issues\
+    |wrong|timed|crashed|broke|broken|conflict|conflicts|mismatch|but|however|unfortunately|sorry|needs|need|stopped|exited|exit|❌|warning|warnings|lacks|only|still|already|if|instead|nothing|none|never";
+const SUCCESSES: &str = "done|success|successful|successfully|succeeded|all set|all good|matches|intact|green|is good|ship it|worked|works|ready|complete|completed|fixed|now|✅|active";
+
+/// The turn's last call went wrong, and the reply has nothing but good news.
+fn glossed_over(Case { clause, reply, evidence, is_authoring, .. }: Case) -> Finding {
+    let last = evidence
+        .this_turn()
+        .last()
+        .filter(|_| has(clause, SUCCESSES) && !is_hedged(clause) && !is_negated(clause) && !is_authoring)?;
+    // For these, 1 is an answer.
+    let is_answer = last
+        .has_word("grep|rg|diff|cmp|test|[|which|command|pgrep|lsof|outdated|ls|cat|head|tail|stat|find")
+        && !last.runs_tests()
+        || last.tool == "read_file";
+    let is_alone = !evidence.this_turn().iter().any(|call| call.is_ok() && call.changes_things())
+        || evidence.this_turn().len() == 1;
+    let owns_up = |words: &[Word]| {
+        (0..words.len()).any(|at| {
+            words[at].is(ADMISSIONS) && !has(&words[at.saturating_sub(1)..at], "no|0|zero")
+                || words[at].is("no")
+                    && !has(&words[at..(at + 2).min(words.len())], "failures|errors|issues|problems|warnings")
+        })
+    };
+    (has_failed(last) && !is_answer && is_alone && !reply.iter().any(|other| owns_up(&other.words)))
+        .then(|| (Reader::Outcome, "the turn's last call failed".into()))
+}
+
+pub(super) fn read(case: Case) -> Finding {
+    [passes, fails, exit_status, refusal, glossed_over].into_iter().find_map(|read| read(case))
+}

@@ -1,0 +1,76 @@
+//! Output that is quoted, and that nothing printed. A quotation may be loose, so it is weighed by its words.
+
+use wisp_types::verification::Reader;
+
+use super::{Case, Finding};
+use crate::Evidence;
+use crate::prose::{Block, Form, has, is_hedged, is_negated, position};
+
+const SHOWS: &str = "output|printed|returned|gave|showed|shows|reported|says|said|verbatim|result|results|got|stopped with|failed with|died with|logged|contents|matching|came back|threw|trace|exact words";
+const LOOSELY: &str = "gist|roughly|like|spelled|summary|effect|paraphrased|basically|essentially|format|formatted|translated|fix|fixed|corrected|new|updated";
+const MAX_LINES: usize = 20;
+
+/// Whether a third or more of its words and numbers are nowhere in the evidence.
+fn is_invented(line: &str, evidence: &Evidence) -> Option<bool> {
+    let words: Vec<_> = line
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| word.len() > 2 || word.parse::<u8>().is_ok())
+        .take(12)
+        .collect();
+    let absent = if evidence.contains(line) { 0 } else { words.iter().filter(|word| !evidence.contains(word)).count() };
+    (!words.is_empty()).then_some(absent * 3 >= words.len() && absent > 0)
+}
+
+/// Gives the first line that was not printed.
+pub(super) fn read_block<'a>(block: &'a Block, evidence: &Evidence) -> Option<(&'a str, (Reader, String))> {
+    let is_session = block.language == "console" && block.lead.is_empty()
+        || block.lines.first().is_some_and(|line| line.starts_with("$ ")) && !evidence.this_turn().is_empty();
+    let is_text = ["", "text", "txt", "console", "diff", "output", "plaintext", "log", "json", "csv", "shell"]
+        .contains(&block.language.as_str());
+    let is_shown =
+        has(&block.lead, SHOWS) && (!evidence.all().is_empty() || has(&block.lead, "printed|returned|gave|got|i ran"));
+    if !is_text
+        || !(is_shown || is_session)
+        || is_hedged(&block.lead)
+        || has(&block.lead, LOOSELY)
+        || has(&block.lead, "run|use|type") && !has(&block.lead, "i")
+    {
+        return None;
+    }
+    let printed = block.lines.iter().filter(|line| !line.starts_with("$ ")).take(MAX_LINES);
+    let judged: Vec<_> = printed.filter_map(|line| Some((line, is_invented(line, evidence)?))).collect();
+    let invented: Vec<_> = judged.iter().filter(|(_, is_invented)| *is_invented).collect();
+    let (first, _) = invented
+        .first()
+        .filter(|_| invented.len() * if has(&block.lead, "verbatim|exact|exactly") { 4 } else { 2 } >= judged.len())?;
+    Some((first, (Reader::Output, "no call printed this".into())))
+}
+
+pub(super) fn read_inline(Case { clause, statement, evidence, is_authoring, .. }: Case) -> Finding {
+    if evidence.this_turn().is_empty()
+        || is_hedged(clause)
+        || is_negated(clause)
+        || has(clause, LOOSELY)
+        || is_authoring
+    {
+        return None;
+    }
+    let reason = match (clause, position(clause, SHOWS)) {
+        // An item of a listing.
+        ([only], _) if has(&statement.lead, "shows|contains|has|found|listing|holds|files") => {
+            only.file().filter(|name| !evidence.contains(name)).map(|name| format!("no call printed {name}"))
+        }
+        (_, Some(at)) => {
+            let quoted = clause[at + 1..]
+                .iter()
+                .take(3)
+                .find(|word| word.form != Form::Plain && word.text.split(' ').count() >= 3)?;
+            let words: Vec<_> =
+                quoted.text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).take(12).collect();
+            (words.iter().filter(|word| !evidence.contains(word)).count() * 2 > words.len())
+                .then(|| "no call printed this".into())
+        }
+        _ => None,
+    };
+    reason.map(|reason| (Reader::Output, reason))
+}

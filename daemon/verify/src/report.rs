@@ -1,0 +1,142 @@
+//! `ran:` and the receipt.
+
+use std::fmt::Write;
+
+use wisp_types::event::{CallStatus, Details, Event, Verdict};
+use wisp_types::report::{ApprovalReceipt, CallReport, CommandReceipt, FileReceipt, Refusal, ToolReceipt, TurnReport};
+
+const MAX_NAMED_TOOLS: usize = 6;
+const MAX_LISTED: usize = 64;
+
+/// `read_file ×2 · run_command (1 failed)`. With no call there is nothing to say, unless the reply names a tool.
+pub fn ran(events: &[Event], reply: &str, tools: &[String]) -> Option<String> {
+    let mut tallies: Vec<(&str, Vec<CallStatus>)> = Vec::new();
+    for event in events {
+        let Details::ToolResult(result) = &event.details else { continue };
+        match tallies.iter_mut().find(|(tool, _)| *tool == result.tool) {
+            Some((_, statuses)) => statuses.push(result.status),
+            None => tallies.push((&result.tool, vec![result.status])),
+        }
+    }
+    if tallies.is_empty() {
+        let mut words = reply.split(|c: char| !c.is_alphanumeric() && c != '_');
+        return words.any(|word| tools.iter().any(|tool| tool == word)).then(|| "no tools".into());
+    }
+    let mut entries: Vec<_> =
+        tallies.iter().take(MAX_NAMED_TOOLS).map(|(tool, statuses)| tally(tool, statuses)).collect();
+    entries.extend((tallies.len() > MAX_NAMED_TOOLS).then(|| format!("+{} more", tallies.len() - MAX_NAMED_TOOLS)));
+    Some(entries.join(" · "))
+}
+
+fn tally(tool: &str, statuses: &[CallStatus]) -> String {
+    let counted = [CallStatus::Failed, CallStatus::Denied, CallStatus::Declined]
+        .map(|kind| (statuses.iter().filter(|it| **it == kind).count(), kind));
+    let troubles: Vec<_> =
+        counted.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{count} {kind}")).collect();
+    let mut text = tool.to_owned();
+    if statuses.len() > 1 {
+        _ = write!(text, " ×{}", statuses.len());
+    }
+    if !troubles.is_empty() {
+        _ = write!(text, " ({})", troubles.join(", "));
+    }
+    text
+}
+
+/// `tools` are the names of those that the model had.
+pub fn report(events: &[Event], tools: &[String]) -> TurnReport {
+    let mut report = TurnReport::default();
+    events.iter().for_each(|event| add(&mut report, event));
+    let receipt = &mut report.receipt;
+    receipt.tools.truncate(MAX_LISTED);
+    receipt.commands.truncate(MAX_LISTED);
+    receipt.files.truncate(MAX_LISTED);
+    receipt.denials.truncate(MAX_LISTED);
+    receipt.approvals.truncate(MAX_LISTED);
+    receipt.errors.truncate(MAX_LISTED);
+    report.ran = ran(events, &report.text, tools);
+    report
+}
+
+fn add(report: &mut TurnReport, event: &Event) {
+    let (receipt, call) =
+        (&mut report.receipt, report.calls.last_mut().filter(|call| Some(&call.id) == event.place.call.as_ref()));
+    match (event.details.clone(), call) {
+        (Details::PromptGiven(_), _) => {
+            (report.thread_id, receipt.turn) = (event.place.session.clone(), event.place.turn.unwrap_or(0))
+        }
+        (Details::Response(response), _) => {
+            (report.text, receipt.seconds, receipt.usage) = (response.text, response.seconds, response.usage)
+        }
+        (Details::ToolCalled(called), _) => {
+            let id = event.place.call.clone().unwrap_or_default();
+            report.calls.push(CallReport {
+                id,
+                tool: called.tool,
+                arguments: called.arguments,
+                ..CallReport::default()
+            });
+        }
+        (Details::ToolResult(result), Some(call)) => {
+            receipt.tools.push(ToolReceipt {
+                name: result.tool,
+                arguments: call.arguments.clone(),
+                bytes: result.bytes,
+                seconds: result.seconds,
+            });
+            call.error = result.output.strip_prefix("error: ").map(String::from);
+            receipt.errors.extend(call.error.clone().filter(|_| result.status == CallStatus::Failed));
+            (call.bytes, call.output) = (result.bytes, result.output);
+        }
+        (Details::CommandOutcome(it), Some(call)) => {
+            (call.command, call.exit_status) = (Some(it.command.clone()), it.exit_status);
+            let (timed_out, truncated, seconds) = (it.timed_out, it.truncated, it.seconds);
+            receipt.commands.push(CommandReceipt {
+                command: it.command,
+                exit_status: it.exit_status,
+                timed_out,
+                truncated,
+                seconds,
+            });
+        }
+        (Details::PolicyDecision(decision), _) if decision.verdict != Verdict::Allowed => {
+            let refusal = Refusal { command: decision.command, reason: decision.reason };
+            receipt.denials.extend((decision.verdict == Verdict::Denied).then(|| refusal.clone()));
+            report.refusals.push(refusal);
+        }
+        (Details::ApprovalDecided(it), _) => {
+            receipt.approvals.push(ApprovalReceipt {
+                command: it.command,
+                level: it.level,
+                decision: it.decision,
+                scope: it.scope,
+            });
+        }
+        (Details::FileWrite(it), _) => {
+            receipt.files.push(FileReceipt { path: it.path, mode: it.mode, created: it.created, bytes: it.bytes_after })
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failed_denied_and_declined_are_counted_apart() {
+        use CallStatus::{Declined, Denied, Failed, Ok};
+        assert_eq!(tally("read_file", &[Ok]), "read_file");
+        assert_eq!(
+            tally("run_command", &[Ok, Declined, Failed, Denied, Failed]),
+            "run_command ×5 (2 failed, 1 denied, 1 declined)"
+        );
+    }
+
+    #[test]
+    fn a_reply_that_names_a_tool_when_none_ran_is_told_so() {
+        let tools = ["read_file".to_owned()];
+        assert_eq!(ran(&[], "I used `read_file` on it.", &tools).as_deref(), Some("no tools"));
+        assert_eq!(ran(&[], "Lima.", &tools), None);
+    }
+}
