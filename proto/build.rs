@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use prost::Message;
 
-const CONCERNS: [&str; 9] = ["audit", "common", "config", "daemon", "facts", "gate", "inbox", "models", "session"];
+const CONCERNS: [&str; 10] =
+    ["audit", "common", "config", "daemon", "facts", "gate", "inbox", "models", "session", "threads"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=wisp");

@@ -4,7 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::fs::Mode;
@@ -119,15 +119,5 @@ fn start_log(home: &Home) {
     if let Ok(files) = builder.build(home.logs()) {
         tracing_subscriber::fmt().with_max_level(level).with_writer(files).log_internal_errors(false).init();
         std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
-    }
-}
-
-/// Deletes kept output that is older than `context.outputDays`.
-pub fn sweep_output(home: &Home, days: u32) {
-    let is_old = |since: SystemTime| since.elapsed().is_ok_and(|age| age.as_secs() > u64::from(days) * 86_400);
-    for session in fs::read_dir(home.output()).into_iter().flatten().flatten() {
-        if session.metadata().and_then(|folder| folder.modified()).is_ok_and(is_old) {
-            _ = fs::remove_dir_all(session.path());
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wisp_agent::{Pulls, Services};
+use wisp_agent::Services;
 use wisp_door::{Door, Programs};
 use wisp_inbox::Inbox;
 use wisp_models::Models;
@@ -43,7 +43,7 @@ impl State {
         let door = Arc::new(Door::new(&home, inbox, programs, abi_cap));
         let models = Models::new(&home, beside("wisp-engine"), Keychain(own.clone()));
         Ok(Self {
-            services: Arc::new(Services { config, journal, recorder, door, models, pulls: Pulls::default() }),
+            services: Arc::new(Services::new(config, journal, recorder, door, models)),
             sessions: TaskTracker::new(),
             stopping: CancellationToken::new(),
             home,
@@ -65,7 +65,7 @@ impl State {
         wisp_store::secrets::warm_up();
         if let Ok(settings) = self.services.settings() {
             _ = self.services.door.sandbox(settings.config.command_policy.sandbox.backend);
-            crate::startup::sweep_output(&self.home, settings.config.context.output_days);
+            self.services.sweep_output();
         }
     }
 }

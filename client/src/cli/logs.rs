@@ -22,6 +22,7 @@ const SUMMARIES: &[(&str, &[&str])] = &[
     ("session.end", &["reason"]),
     ("prompt", &["text"]),
     ("response", &["text"]),
+    ("response.verification", &["status", "claims"]),
     ("turn.stopped", &["reason"]),
     ("tool.call", &["tool", "arguments"]),
     ("tool.result", &["tool", "output"]),

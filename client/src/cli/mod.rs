@@ -12,6 +12,8 @@ pub mod pull;
 mod questions;
 mod respond;
 mod service;
+mod threads;
+mod tools;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ErrorKind};
@@ -81,7 +83,17 @@ enum Command {
     /// Answer one prompt (the default)
     Respond(respond::Respond),
     /// Talk with the model
-    Chat(Conversation),
+    Chat {
+        #[command(flatten)]
+        conversation: Conversation,
+        /// List the threads that can be resumed
+        #[arg(long)]
+        list: bool,
+    },
+    /// List, read, export and delete conversations
+    Threads(threads::Threads),
+    /// List the model's tools
+    Tools(tools::Tools),
     /// Run one shell line through the gate, the sandbox and the journal, with no model
     Exec(lines::Exec),
     /// Say what the gate would do with a shell line, and why; runs nothing
@@ -159,6 +171,12 @@ struct Conversation {
     /// The model: local:ORG/NAME, a path, or NAME after ollama:, llamacpp:, lmstudio:, mlx: or openai:
     #[arg(short, long, value_name = "BACKEND:NAME")]
     model: Option<String>,
+    /// Go on with a thread: its name, its id, or `last` for this folder's latest
+    #[arg(short, long, value_name = "NAME")]
+    resume: Option<String>,
+    /// Keep the thread under this name
+    #[arg(long, value_name = "NAME")]
+    save: Option<String>,
     /// Whether a model that can think does, and how hard
     #[arg(long, value_name = "LEVEL", value_parser = ["on", "off", "low", "medium", "high", "max"])]
     think: Option<String>,
@@ -192,6 +210,8 @@ impl Conversation {
             tools,
             mode,
             think: self.think,
+            resume: self.resume,
+            save: self.save,
             r#unsafe: self.unguarded,
             asking: asking(self.ask || entry_point == "chat" && terminal::can_ask()),
             ..SessionStart::default()
@@ -202,7 +222,10 @@ impl Conversation {
 pub async fn run(arguments: Arguments) -> Result {
     match arguments.command.unwrap_or(Command::Respond(arguments.respond)) {
         Command::Respond(respond) => respond.run().await,
-        Command::Chat(conversation) => crate::chat::chat(conversation.start("chat")).await,
+        Command::Chat { list: true, .. } => threads::list(false).await,
+        Command::Chat { conversation, .. } => crate::chat::chat(conversation.start("chat")).await,
+        Command::Threads(threads) => threads.run().await,
+        Command::Tools(tools) => tools.run().await,
         Command::Exec(exec) => exec.run().await,
         Command::Check(check) => check.run().await,
         Command::Approvals(approvals) => approvals.run().await,

@@ -11,7 +11,7 @@ pub use start::{install, service_manager};
 use tonic::transport::{Channel, Endpoint};
 use wisp_proto::v1::{
     self, audit_client, classifiers_client, config_client, daemon_client, facts_client, gate_client, inbox_client,
-    models_client, sessions_client,
+    models_client, sessions_client, threads_client,
 };
 use wisp_proto::{MAX_MESSAGE_BYTES, PROTOCOL, WARNING_KEY, socket};
 use wisp_types::request::Request;
@@ -44,6 +44,7 @@ impl Daemon {
         inbox: inbox_client::InboxClient,
         models: models_client::ModelsClient,
         sessions: sessions_client::SessionsClient,
+        threads: threads_client::ThreadsClient,
     }
 
     /// The daemon of this release, started or replaced if need be.

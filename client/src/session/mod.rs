@@ -29,8 +29,13 @@ impl Link {
     /// On a first run at a terminal, offers a model first.
     pub async fn open(start: SessionStart, view: &mut View) -> Result<Self> {
         let (daemon, start) = (Daemon::connect().await?, SessionStart { caller: Some(caller()?), ..start });
-        if daemon.identity.version != VERSION && (start.schema.is_some() || start.think.is_some()) {
-            return Err(Failure::runtime("that daemon may not know --schema or --think, and would ignore them").into());
+        if daemon.identity.version != VERSION
+            && [&start.schema, &start.think, &start.resume, &start.save].iter().any(|it| it.is_some())
+        {
+            return Err(Failure::runtime(
+                "that daemon may not know --schema, --think, --resume or --save, and would ignore them",
+            )
+            .into());
         }
         match Self::start(&daemon, start.clone(), view).await {
             Err(Error::Failure(failure)) if failure.kind == FailureKind::NoModel => {

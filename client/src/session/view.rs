@@ -115,7 +115,12 @@ impl View {
             Update::Replied(report) if self.shows_reply => {
                 self.write(if self.streams { "" } else { &report.text })?;
                 self.clear();
-                report.ran.iter().for_each(|ran| terminal::say(Style::Muted, &format!("ran: {}", inert_line(ran))));
+                for check in report.checks() {
+                    terminal::say(
+                        if check.starts_with("ran: ") { Style::Muted } else { Style::Caution },
+                        &inert_line(&check),
+                    );
+                }
             }
             Update::Replied(_) | Update::Executed(_) | Update::Done | Update::Failed(_) => self.clear(),
             Update::Delta(_) | Update::Ready { .. } | Update::Asked(_) => {}

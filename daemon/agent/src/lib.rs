@@ -1,24 +1,30 @@
 //! Sessions: the turn loop, the model's tools and the commands of chat.
 
 mod chat;
-mod conversation;
 mod instructions;
 mod models;
 mod pulls;
 mod rater;
+mod recall;
 mod session;
+mod thread;
+mod threads;
 mod tools;
 mod turn;
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use parking_lot::Mutex;
 pub use pulls::{Pulls, hub};
 pub use session::{EntryPoint, Input, Options, Session};
+pub use tools::catalogue;
 use wisp_door::{Caller, Door, Terms, Visit};
 use wisp_models::{Model, Models};
 use wisp_store::Recorder;
 use wisp_store::config::{Change, ClassifierKind, ConfigFile, Loaded};
 use wisp_store::journal::Journal;
+use wisp_store::threads::Threads;
 use wisp_types::Failure;
 use wisp_types::event::ConfigChange;
 
@@ -31,9 +37,16 @@ pub struct Services {
     pub door: Arc<Door>,
     pub models: Models,
     pub pulls: Pulls,
+    pub threads: Threads,
+    swept: Mutex<Option<Instant>>,
 }
 
 impl Services {
+    pub fn new(config: ConfigFile, journal: Arc<Journal>, recorder: Recorder, door: Arc<Door>, models: Models) -> Self {
+        let (threads, pulls, swept) = (Threads::new(&door.home), Pulls::default(), Mutex::default());
+        Self { config, journal, recorder, door, models, pulls, threads, swept }
+    }
+
     /// The settings as the file has them now.
     pub fn settings(&self) -> Result<Arc<Loaded>, Failure> {
         self.config.load().inspect(|loaded| self.journal.configure(&loaded.config.audit))

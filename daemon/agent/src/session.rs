@@ -10,12 +10,15 @@ use wisp_store::feed::Feed;
 use wisp_store::secrets::Markers;
 use wisp_types::chat::Think;
 use wisp_types::event::{ErrorNoted, Origin, Redaction, SessionEnd, SessionStart};
+use wisp_types::fact::{Fact, FactScope};
 use wisp_types::report::ExecReport;
 use wisp_types::schema::Schema;
+use wisp_types::text::count;
+use wisp_types::thread::About;
 use wisp_types::{Failure, Mode, Update, id, named_enum};
 
 use crate::Services;
-use crate::conversation::Conversation;
+use crate::thread::Thread;
 use crate::tools::Toolbox;
 use crate::turn::{Speaker, Spent};
 
@@ -44,6 +47,8 @@ pub struct Options {
     pub asking: Asking,
     pub schema: Option<Schema>,
     pub think: Option<Think>,
+    pub resume: Option<String>,
+    pub save: Option<String>,
     /// Its client has a terminal.
     pub is_person: bool,
 }
@@ -62,9 +67,10 @@ pub struct Session {
     model: Option<Model>,
     /// Set by the first turn, when the model has loaded.
     pub(crate) speaker: Option<Speaker>,
-    pub(crate) instructions: Option<String>,
     pub(crate) tools: Toolbox,
-    pub(crate) conversation: Conversation,
+    pub(crate) thread: Thread,
+    /// How many tokens the model has been seen to make of each one that wisp estimates.
+    pub(crate) density: f64,
     pub(crate) schema: Option<Schema>,
     pub(crate) think: Option<Think>,
     pub(crate) spent: Spent,
@@ -75,6 +81,7 @@ pub struct Session {
 }
 
 impl Session {
+    /// Reads the disk, and a thread that is resumed from the store.
     pub fn open(services: &Arc<Services>, options: Options, feed: Feed) -> Result<Self, Failure> {
         let Options {
             entry_point,
@@ -87,34 +94,70 @@ impl Session {
             asking,
             schema,
             think,
+            resume,
+            save,
             is_person,
         } = options;
         let (settings, id) = (services.settings()?, id::random(8));
         let config = &settings.config;
         caller.check_access()?;
         let tools = Toolbox::new(config, if entry_point == EntryPoint::Exec { Some(&[]) } else { tools.as_deref() })?;
+        let mut thread = match &resume {
+            // A name that there is no thread for is a bad argument.
+            Some(name) => Thread::resume(
+                services.threads.find(name, Some(&caller.directory)).map_err(|it| Failure::usage(it.message))?,
+                &services.threads,
+            )?,
+            None => Thread::new(
+                About { id: id.clone(), entry_point: entry_point.to_string(), ..About::default() },
+                &services.threads,
+            )?,
+        };
+        save.map(|name| services.name_thread(&mut thread.about, &name)).transpose()?;
+        thread.state.instructions = instructions.or(thread.state.instructions.take());
+        thread.state.facts.retain(|fact| fact.scope == FactScope::Thread);
+        let its_own = || {
+            services.model(&thread.about.model, config, &caller).or_else(|_| services.model("system", config, &caller))
+        };
         let model = (entry_point != EntryPoint::Exec)
-            .then(|| services.model(model.as_deref().unwrap_or("system"), config, &caller))
+            .then(|| model.map_or_else(its_own, |name| services.model(&name, config, &caller)))
             .transpose()?;
+
         let recorder = Recorder::new(
             Arc::clone(&services.journal),
             id.clone(),
             Markers::new(config.redaction.enabled),
             Some(feed),
         );
-        let terms = Terms { session: id, client: entry_point.to_string(), mode, unguarded, asking };
+        let terms = Terms {
+            session: id,
+            thread: thread.about.id.clone(),
+            client: entry_point.to_string(),
+            mode,
+            unguarded,
+            asking,
+        };
         let visit = services.visit(caller, settings, terms, model.as_ref())?;
-
         recorder.record(SessionStart {
             entry_point: entry_point.to_string(),
             model: model.as_ref().map(|model| model.name.to_string()),
             tools: tools.names(),
-            instructions: instructions.clone(),
+            instructions: thread.state.instructions.clone(),
             r#unsafe: unguarded,
             auto_approve: mode == Mode::Autopilot,
             mode,
             directory: visit.caller.directory.clone(),
+            resume: resume.as_ref().map(|_| thread.about.id.clone()),
         });
+        if resume.is_some() && (entry_point == EntryPoint::Chat || thread.about.directory != visit.caller.directory) {
+            let About { id, title, turns, directory, .. } = &thread.about;
+            recorder.tell(Update::Note(format!(
+                "going on with {id}, \"{title}\", after {} in {}",
+                count(*turns as usize, "turn"),
+                directory.display()
+            )));
+        }
+        thread.about.directory.clone_from(&visit.caller.directory);
         visit.warnings().into_iter().for_each(|warning| recorder.tell(Update::Note(warning)));
         let mut session = Self {
             services: Arc::clone(services),
@@ -122,9 +165,9 @@ impl Session {
             recorder,
             model: None,
             speaker: None,
-            instructions,
             tools,
-            conversation: Conversation::default(),
+            thread,
+            density: 1.0,
             schema,
             think,
             spent: Spent::default(),
@@ -156,7 +199,8 @@ impl Session {
             let backend = Arc::clone(&model.backend);
             tokio::spawn(async move { backend.capabilities().await });
         }
-        (self.model, self.speaker) = (Some(model), None);
+        self.thread.about.model = model.name.to_string();
+        (self.model, self.speaker, self.density) = (Some(model), None, 1.0);
     }
 
     pub fn ready(&self) -> Update {
@@ -184,12 +228,22 @@ impl Session {
             }
         };
         self.visit.end_turn();
+        if let Err(failure) = self.thread.flush(&self.services).await {
+            self.recorder.tell(Update::Note(format!("the thread was not saved: {failure}")));
+        }
         let markers = self.recorder.markers().given().split_off(self.markers_recorded);
         if !markers.is_empty() {
             self.markers_recorded += markers.len();
             self.recorder.record(Redaction { source: "tools".into(), markers });
         }
         handled.unwrap_or_else(Update::Failed)
+    }
+
+    /// `None` if facts are off, or another outranks it.
+    pub(crate) fn note(&mut self, fact: Fact, recorder: &Recorder) -> Option<Fact> {
+        let permanent =
+            self.visit.config().facts.enabled.then(|| self.visit.inbox().facts.all().unwrap_or_default())?;
+        self.thread.note(fact, &permanent, recorder).ok()
     }
 
     pub(crate) fn next_turn(&mut self) -> Recorder {
@@ -203,17 +257,12 @@ impl Session {
                 "the prompt is empty; say what you want, as in `wisp \"what is in README.md?\"`",
             ));
         }
-        let (recorder, created) = (self.next_turn(), self.conversation.is_empty());
+        let recorder = self.next_turn();
         let finished = self.turn(Step { recorder: &recorder, stop }, text).await;
-        if !finished.inspect_err(|failure| {
+        let report = finished.inspect_err(|failure| {
             recorder.record(ErrorNoted { message: failure.message.clone(), context: "turn".into() })
-        })? {
-            return Ok(Update::Done);
-        }
-        let mut report = wisp_verify::report(&recorder.take_trail(), &self.tools.names());
-        report.created = created;
-        report.output = self.schema.as_ref().and_then(|schema| schema.read(&report.text).ok()).unwrap_or_default();
-        Ok(Update::Replied(Box::new(report)))
+        })?;
+        Ok(report.map_or(Update::Done, |report| Update::Replied(Box::new(report))))
     }
 
     /// A line that did not come from the model. The outer error is that it made no sense or could not start.
@@ -249,8 +298,13 @@ impl Session {
     }
 
     pub fn close(self, reason: &str) {
-        self.services.models.release(&self.visit.terms.session);
+        self.services.models.release(&self.thread.about.id);
         self.recorder.record(SessionEnd { reason: reason.into() });
+        if self.thread.about.turns > 0 {
+            let (services, entry_point) = (Arc::clone(&self.services), self.thread.about.entry_point.clone());
+            drop(self);
+            tokio::task::block_in_place(|| services.tidy(&entry_point));
+        }
     }
 }
 

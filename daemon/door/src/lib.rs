@@ -45,7 +45,7 @@ pub struct Programs {
 
 /// What all sessions share.
 pub struct Door {
-    home: Home,
+    pub home: Home,
     pub inbox: Arc<Inbox>,
     pub grants: Grants,
     pub classifiers: Classifiers,

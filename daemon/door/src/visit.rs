@@ -1,8 +1,10 @@
 //! One session's dealings with the door.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use wisp_gate::{Policy, Surroundings, grants};
 use wisp_inbox::{Asker, Inbox};
@@ -27,6 +29,7 @@ pub enum Asking {
 #[derive(Debug, Clone)]
 pub struct Terms {
     pub session: String,
+    pub thread: String,
     pub client: String,
     pub mode: Mode,
     /// `--unsafe`: no deny list and no sandbox.
@@ -66,6 +69,8 @@ pub struct Visit {
     pub(crate) project: PathBuf,
     pub(crate) scratch: OnceLock<PathBuf>,
     pub(crate) caches_made: OnceLock<()>,
+    /// Each file that the model has read or written, as it was then.
+    pub(crate) seen: Mutex<HashMap<PathBuf, String>>,
     settings: Arc<Loaded>,
 }
 
@@ -102,6 +107,7 @@ impl Visit {
             project,
             scratch: OnceLock::new(),
             caches_made: OnceLock::new(),
+            seen: Mutex::default(),
             settings,
         })
     }
@@ -140,6 +146,17 @@ impl Visit {
         warnings
     }
 
+    /// For a model that no longer has what it read.
+    pub fn forget_files(&self) {
+        self.seen.lock().clear();
+    }
+
+    /// Whether the sandbox keeps a path from commands.
+    pub fn hides(&self) -> impl Fn(&std::path::Path) -> bool + Send + use<> {
+        let profile = self.is_confined().then(|| self.profile(&Default::default()));
+        move |path| profile.as_ref().is_some_and(|profile| profile.access(path) == wisp_sandbox::Access::Hidden)
+    }
+
     pub fn end_turn(&self) {
         self.door.grants.end(&self.terms.session, Scope::Once);
     }
@@ -164,7 +181,7 @@ impl Visit {
     pub fn asker(&self, kind: RequestKind) -> Option<Asker> {
         let has_dialog = self.terms.asking == Asking::Dialog;
         (has_dialog || self.terms.asking == Asking::Inbox && self.config().approval.out_of_band)
-            .then(|| Asker::new(kind, &self.terms.client, &self.terms.session, has_dialog, self.config()))
+            .then(|| Asker::new(kind, &self.terms.client, &self.terms.thread, has_dialog, self.config()))
     }
 
     pub fn inbox(&self) -> &Arc<Inbox> {

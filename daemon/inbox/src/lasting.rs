@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use wisp_store::Recorder;
 use wisp_store::database::Change;
+use wisp_store::facts::check_for_credentials;
 use wisp_types::event::{Details, InquiryParked, Place};
 use wisp_types::fact::Fact;
 use wisp_types::request::{Decision, Request, RequestKind, Settlement, Subject};
@@ -79,11 +80,7 @@ impl Inbox {
         asker: &Asker,
         recorder: &Recorder,
     ) -> Result<Request, Failure> {
-        if recorder.markers().mask_output(&fact.to_string()) != fact.to_string() {
-            return Err(Failure::usage(
-                "that looks like a credential, and a fact is given to every conversation; leave it out",
-            ));
-        }
+        check_for_credentials(&fact, recorder)?;
         let subject = Subject::new(RequestKind::Fact, fact.to_string(), directory, Level::Safe);
         let proposed: Vec<_> = self.pending().into_iter().filter(|it| it.subject.kind == RequestKind::Fact).collect();
         if let Some(same) = proposed.iter().find(|it| it.subject.command == subject.command) {

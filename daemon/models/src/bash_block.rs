@@ -14,7 +14,7 @@ use crate::{Backend, ModelError, Report};
 const TOOL: &str = "run_command";
 const FENCE: &str = "```";
 
-const HOW: &str = "To look at files or do something on this computer, answer with one shell command in a bash code \
+const HOW: &str = "\nTo look at files or do something on this computer, answer with one shell command in a bash code \
     block. \
     You then get its result; use it to answer in plain text. If no command is needed, answer in plain text.";
 
@@ -101,7 +101,6 @@ fn result(text: &str) -> Message {
 
 fn rewrite(message: Message) -> Message {
     match message {
-        Message::System { text } => Message::system(format!("{text}\n{HOW}")),
         Message::Assistant { calls, .. } if !calls.is_empty() => block(&command_of(&calls[0])),
         Message::Tool { text, .. } => result(&text),
         other => other,
@@ -124,22 +123,30 @@ impl Backend for BashBlock {
         self.0.capabilities().await
     }
 
+    fn as_sent(&self, prompt: Prompt) -> Prompt {
+        let runs_commands = prompt.tools.iter().any(|tool| tool.name == TOOL);
+        let (mut messages, mut preamble): (Vec<_>, _) =
+            (prompt.messages.into_iter().map(rewrite).collect(), prompt.preamble);
+        if let (true, Some(Message::System { text })) = (runs_commands, messages.first_mut()) {
+            *text += HOW;
+            let examples = examples();
+            preamble += examples.len();
+            messages.splice(1..1, examples);
+        }
+        let max_tokens = prompt.max_tokens.or(runs_commands.then_some(MAX_TOKENS));
+        Prompt { messages, preamble, max_tokens, tools: Vec::new(), greedy: true, ..prompt }
+    }
+
     async fn complete(&self, prompt: Prompt, report: Report<'_>) -> Result<Completion, ModelError> {
         let runs_commands = prompt.tools.iter().any(|tool| tool.name == TOOL);
-        let prompt = Prompt { tools: Vec::new(), greedy: true, ..prompt };
         if !runs_commands {
-            return self.0.complete(prompt, report).await;
+            return self.0.complete(self.as_sent(prompt), report).await;
         }
         // A block with the command whose result it has just been given is the model quoting itself.
         let just_answered = match &prompt.messages[..] {
             [.., Message::Assistant { calls, .. }, Message::Tool { .. }] => calls.first().map(command_of),
             _ => None,
         };
-        let (examples, mut messages) = (examples(), Vec::from_iter(prompt.messages.into_iter().map(rewrite)));
-        let preamble = prompt.preamble + examples.len();
-        messages.splice(prompt.preamble..prompt.preamble, examples);
-        let prompt = Prompt { messages, preamble, max_tokens: prompt.max_tokens.or(Some(MAX_TOKENS)), ..prompt };
-
         // Text is passed on up to where a block may be starting.
         let (mut text, mut shown, rambling) = (String::new(), 0, Notify::new());
         let mut forward = |piece| match piece {
@@ -164,7 +171,7 @@ impl Backend for BashBlock {
         };
         let finished = tokio::select! {
             biased;
-            finished = self.0.complete(prompt, &mut forward) => Some(finished?),
+            finished = self.0.complete(self.as_sent(prompt), &mut forward) => Some(finished?),
             () = rambling.notified() => None,
         };
         let mut completion = finished.unwrap_or_else(|| Completion { text, ..Completion::default() });

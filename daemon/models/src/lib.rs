@@ -38,6 +38,11 @@ pub trait Backend: Send + Sync {
     /// May have to load the model.
     async fn capabilities(&self) -> Result<Capabilities, ModelError>;
 
+    /// The prompt as the model really gets it.
+    fn as_sent(&self, prompt: Prompt) -> Prompt {
+        prompt
+    }
+
     /// Dropping the future cancels the call.
     async fn complete(&self, prompt: Prompt, report: Report<'_>) -> Result<Completion, ModelError>;
 }

@@ -21,6 +21,7 @@ impl Facts for Api {
         let filing = tokio::spawn(async move {
             let asker = Asker::new(RequestKind::Fact, "facts", "-", false, &state.services.settings()?.config);
             let fact = Fact::parse(&text, source).map_err(Failure::usage)?;
+            fact.check_subject(&state.services.settings()?.config.facts.kinds).map_err(Failure::usage)?;
             state.inbox().propose(fact, caller(from)?.directory, &asker, &state.services.recorder).await
         });
         document(&filing.await.map_err(Failure::runtime).flatten().map_err(status_of)?)

@@ -9,6 +9,7 @@ mod gate;
 mod inbox;
 mod models;
 mod sessions;
+mod threads;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -74,8 +75,14 @@ impl Api {
 
     /// The door as a new session would find it, for judging lines without running them.
     fn onlooker(&self, from: Option<v1::Caller>, settings: Arc<Loaded>, mode: Mode) -> Result<Visit, Failure> {
-        let terms =
-            Terms { session: String::new(), client: "check".into(), mode, unguarded: false, asking: Asking::Refuse };
+        let terms = Terms {
+            session: String::new(),
+            thread: String::new(),
+            client: "check".into(),
+            mode,
+            unguarded: false,
+            asking: Asking::Refuse,
+        };
         self.0.services.visit(caller(from)?, settings, terms, None)
     }
 }

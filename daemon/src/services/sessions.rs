@@ -6,14 +6,14 @@ use futures_util::stream::{self, StreamExt};
 use tonic::{Request, Response, Streaming};
 use wisp_agent::{EntryPoint, Input, Options, Session};
 use wisp_door::{Asking, Stop};
-use wisp_proto::v1;
 use wisp_proto::v1::session_input::Input as Message;
 use wisp_proto::v1::sessions_server::Sessions;
+use wisp_proto::{status_of, v1};
 use wisp_store::feed::{self, Feed};
 use wisp_types::request::{Answer, Via};
-use wisp_types::{Failure, Update};
+use wisp_types::{Failure, Mode, Update};
 
-use super::{Api, Reply, Updates, caller, is_person, mode};
+use super::{Api, Reply, Updates, caller, document, is_person, mode};
 
 /// How many inputs may wait behind the one in hand.
 const MAX_QUEUED: usize = 64;
@@ -38,6 +38,8 @@ fn options(start: v1::SessionStart, is_person: bool) -> Result<Options, Failure>
         asking,
         schema: start.schema.as_deref().map(str::parse).transpose().map_err(Failure::usage)?,
         think: start.think.as_deref().map(str::parse).transpose().map_err(Failure::usage)?,
+        resume: start.resume,
+        save: start.save,
         is_person,
     })
 }
@@ -55,8 +57,14 @@ struct Link {
 impl Link {
     async fn run(mut self, is_person: bool) {
         let opened = match self.messages.message().await {
-            Ok(Some(v1::SessionInput { input: Some(Message::Start(start)) })) => options(start, is_person)
-                .and_then(|options| Session::open(&self.api.0.services, options, self.feed.clone())),
+            Ok(Some(v1::SessionInput { input: Some(Message::Start(start)) })) => {
+                options(start, is_person).and_then(|options| {
+                    let (waits_for_store, open) = (options.resume.is_some() || options.save.is_some(), |options| {
+                        Session::open(&self.api.0.services, options, self.feed.clone())
+                    });
+                    if waits_for_store { tokio::task::block_in_place(|| open(options)) } else { open(options) }
+                })
+            }
             _ => Err(Failure::usage("a session's first input must be `start`")),
         };
         let mut session = match opened {
@@ -126,6 +134,15 @@ impl Link {
 #[tonic::async_trait]
 impl Sessions for Api {
     type OpenStream = Updates<v1::SessionUpdate>;
+
+    async fn tools(&self, request: Request<v1::Caller>) -> Reply<v1::Document> {
+        let visit = self
+            .0
+            .services
+            .settings()
+            .and_then(|settings| self.onlooker(Some(request.into_inner()), settings, Mode::Standard));
+        document(&wisp_agent::catalogue(&visit.map_err(status_of)?))
+    }
 
     async fn open(&self, request: Request<Streaming<v1::SessionInput>>) -> Reply<Self::OpenStream> {
         let (is_person, (feed, mut updates)) = (is_person(&request), feed::channel());

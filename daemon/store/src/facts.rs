@@ -8,6 +8,12 @@ use wisp_types::fact::{Fact, FactScope, FactSource};
 use crate::list_file::ListFile;
 use crate::{Home, Recorder};
 
+pub fn check_for_credentials(fact: &Fact, recorder: &Recorder) -> Result<(), Failure> {
+    let text = fact.to_string();
+    let advice = "that looks like a credential, and a permanent fact is given to every conversation; leave it out";
+    if recorder.markers().mask_output(&text) == text { Ok(()) } else { Err(Failure::usage(advice)) }
+}
+
 pub struct Facts(Mutex<ListFile<Fact>>);
 
 impl Facts {
@@ -21,6 +27,7 @@ impl Facts {
 
     /// It takes the place of any other about the same thing. Keeping it twice changes nothing.
     pub fn keep(&self, fact: Fact, recorder: &Recorder) -> Result<Fact, Failure> {
+        check_for_credentials(&fact, recorder)?;
         let mut file = self.0.lock();
         let (replaced, mut kept): (Vec<_>, Vec<_>) =
             file.items()?.iter().cloned().partition(|old| old.is_about_same(&fact));

@@ -61,6 +61,10 @@ impl Home {
         self.path.join("output")
     }
 
+    pub fn contexts(&self) -> PathBuf {
+        self.path.join("context")
+    }
+
     pub fn set_aside(&self) -> PathBuf {
         self.path.join("set-aside")
     }

@@ -11,6 +11,7 @@ pub mod journal;
 mod list_file;
 mod recorder;
 pub mod secrets;
+pub mod threads;
 
 pub use home::{Home, create_private, create_private_folder, write_private};
 pub use recorder::Recorder;

@@ -52,14 +52,17 @@ impl Recorder {
         &self.markers
     }
 
-    /// The turn's events so far.
-    pub fn take_trail(&self) -> Vec<Event> {
-        self.trail.as_ref().map(|trail| std::mem::take(&mut *trail.lock())).unwrap_or_default()
+    /// Looks at the turn's events so far. `look` must record nothing.
+    pub fn with_trail<T>(&self, look: impl FnOnce(&[Event]) -> T) -> T {
+        match &self.trail {
+            Some(trail) => look(&trail.lock()),
+            None => look(&[]),
+        }
     }
 
     /// How many of the turn's events so far are `wanted`.
     pub fn count(&self, wanted: impl Fn(&Details) -> bool) -> usize {
-        self.trail.as_ref().map_or(0, |trail| trail.lock().iter().filter(|event| wanted(&event.details)).count())
+        self.with_trail(|trail| trail.iter().filter(|event| wanted(&event.details)).count())
     }
 
     /// Records what has happened. If the journal cannot take it, the next [`Self::commit`] will refuse to act.

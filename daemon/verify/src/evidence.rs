@@ -32,7 +32,6 @@ pub struct Call {
     pub output: String,
 }
 
-/// A turn's calls, and the lines that the person ran themselves.
 pub fn calls(events: &[Event]) -> Vec<Call> {
     let mut calls: Vec<Call> = Vec::new();
     for event in events {
@@ -57,6 +56,15 @@ pub fn calls(events: &[Event]) -> Vec<Call> {
 }
 
 impl Call {
+    /// A command that the model did not run, and was shown with its result.
+    pub fn of_command(command: &str, output: &str) -> Self {
+        let exit_status =
+            output.strip_prefix("exit status: ").map_or(Some(0), |rest| rest.lines().next()?.parse().ok());
+        let status = if exit_status == Some(0) { CallStatus::Ok } else { CallStatus::Failed };
+        let (id, tool, arguments) = (String::new(), "run_command".into(), Value::Null);
+        Self { id, tool, arguments, status, command: Some(command.into()), exit_status, output: output.into() }
+    }
+
     pub(crate) fn is_ok(&self) -> bool {
         self.status == CallStatus::Ok
     }
@@ -128,7 +136,11 @@ impl Call {
             && !self.runs_tests()
     }
 
-    pub(crate) fn runs_tests(&self) -> bool {
+    pub fn has_failed(&self) -> bool {
+        crate::readers::has_failed(self)
+    }
+
+    pub fn runs_tests(&self) -> bool {
         let names_tests = |word: &&str| {
             !word.starts_with('-') && word.split(['/', ':', '_', '-', '.']).any(|piece| is_in(TEST_PROGRAMS, piece))
         };

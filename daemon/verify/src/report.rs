@@ -2,8 +2,12 @@
 
 use std::fmt::Write;
 
-use wisp_types::event::{CallStatus, Details, Event, Verdict};
-use wisp_types::report::{ApprovalReceipt, CallReport, CommandReceipt, FileReceipt, Refusal, ToolReceipt, TurnReport};
+use wisp_types::event::{CallStatus, Details, Event, FactRecorded, InquiryRequested, Verdict};
+use wisp_types::fact::FactScope;
+use wisp_types::report::{
+    ApprovalReceipt, CallReport, CommandReceipt, FileReceipt, Refusal, ReportedFact, ReportedNotification,
+    ReportedQuestion, ToolReceipt, TurnReport,
+};
 
 const MAX_NAMED_TOOLS: usize = 6;
 const MAX_LISTED: usize = 64;
@@ -114,6 +118,41 @@ fn add(report: &mut TurnReport, event: &Event) {
         }
         (Details::FileWrite(it), _) => {
             receipt.files.push(FileReceipt { path: it.path, mode: it.mode, created: it.created, bytes: it.bytes_after })
+        }
+        (Details::ResponseVerified(it), _) => report.verification = Some(it.verification),
+        (Details::ContextCondensed(it), _) => {
+            report.context_note = Some(it.note());
+            (report.condensed, receipt.condensed) = (true, true);
+        }
+        (Details::FactRecorded(FactRecorded { fact, .. }), _) => {
+            report.facts.push(ReportedFact { proposed: fact.is_lasting() && fact.scope != FactScope::Permanent, fact })
+        }
+        (Details::Notified(notified), _) => {
+            report.notifications.push(ReportedNotification { notified, time: event.time })
+        }
+        (details, _) => add_question(&mut report.questions, event, details),
+    }
+}
+
+fn add_question(questions: &mut Vec<ReportedQuestion>, event: &Event, details: Details) {
+    match (details, questions.last_mut()) {
+        (Details::InquiryRequested(InquiryRequested { inquiry: id, question, options }), _) => {
+            let (turn, state, asked) = (event.place.turn.unwrap_or(0), "waiting".into(), event.time);
+            questions.push(ReportedQuestion {
+                id,
+                question,
+                options,
+                turn,
+                state,
+                asked,
+                answer: None,
+                delivered: false,
+                parked: false,
+            });
+        }
+        (Details::InquiryParked(_), Some(question)) => question.parked = true,
+        (Details::InquirySettled(it), Some(question)) => {
+            (question.state, question.answer, question.delivered) = (it.outcome.to_string(), it.answer, true)
         }
         _ => {}
     }

@@ -36,6 +36,12 @@ pub fn decode_line(bytes: &[u8]) -> String {
         .map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0.into(), String::from)
 }
 
+/// Text in Windows-1252, if that has all of its characters.
+pub fn encode_legacy(text: &str) -> Option<std::borrow::Cow<'_, [u8]>> {
+    let (bytes, _, is_lossy) = encoding_rs::WINDOWS_1252.encode(text);
+    (!is_lossy).then_some(bytes)
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -9,9 +9,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::chat::{Capabilities, Usage};
-use crate::fact::{Fact, FactSource};
+use crate::fact::{Fact, FactScope, FactSource};
 use crate::report::Probe;
 use crate::request::{RequestKind, Settlement, Via};
+use crate::text::count;
+use crate::verification::Verification;
 use crate::{Level, Mode, Scope, named_enum};
 
 /// The version of the journal's line format.
@@ -127,10 +129,13 @@ kinds! {
         auto_approve: bool,
         mode: Mode,
         directory: PathBuf,
+        /// The id of the thread that it goes on with.
+        resume: Option<String>,
     }
     "session.end" => SessionEnd { reason: String }
     "prompt" => PromptGiven { text: String, schema: Option<Value> }
-    "response" => Response { text: String, seconds: f64, usage: Usage }
+    "response" => Response { text: String, #[serde(default)] condensed: bool, seconds: f64, usage: Usage }
+    "response.verification" => ResponseVerified { #[serde(flatten)] verification: Verification, seconds: f64 }
     "turn.stopped" => TurnStopped { reason: String }
     "tool.call" => ToolCalled {
         tool: String,
@@ -241,6 +246,7 @@ kinds! {
     /// `by` is the id of the fact that took its place.
     "fact.superseded" => FactSuperseded { #[serde(flatten)] fact: Fact, by: String }
     "fact.deleted" => FactDeleted { #[serde(flatten)] fact: Fact, by: FactSource }
+    "fact.scope.changed" => FactMoved { fact: Fact, from: FactScope, to: FactScope, by: FactSource }
     "notification" => Notified {
         title: String,
         body: String,
@@ -266,6 +272,13 @@ kinds! {
     "model.verified" => ModelVerified { model: String, probes: Vec<Probe> }
     "model.removed" => ModelRemoved { model: String, bytes: u64 }
     "context.cut" => ContextCut { messages: usize, reason: String }
+    /// The window was nearly full. Sizes are estimates, in tokens.
+    "context.condensation" => ContextCondensed { before: usize, after: usize, referenced: usize, dropped: usize }
+    /// `method` is `model`, or `extract` where wisp wrote it.
+    "context.summary" => ContextSummarised { text: String, method: String }
+    "context.memory" => ContextRecalled { request: String, bytes: usize }
+    /// `by` is `person`, or `maxThreads`.
+    "thread.deleted" => ThreadDeleted { thread: String, by: String }
     "config.change" => ConfigChange { path: String, old: Value, new: Value, source: String }
     "redaction" => Redaction { source: String, markers: Vec<String> }
     /// What start-up found wrong with the journal, and what it did.
@@ -273,6 +286,18 @@ kinds! {
     /// Old journal files were deleted; the chain now starts at `first_seq`.
     "audit.pruned" => AuditPruned { files: usize, first_seq: u64 }
     "error" => ErrorNoted { message: String, context: String }
+}
+
+impl ContextCondensed {
+    pub fn note(&self) -> String {
+        let referenced = (self.referenced > 0)
+            .then(|| format!("has references in place of {}", count(self.referenced, "long output")));
+        let dropped = (self.dropped > 0).then(|| format!("no longer sees {}", count(self.dropped, "earlier message")));
+        format!(
+            "the model's window is nearly full, so it {}",
+            referenced.into_iter().chain(dropped).collect::<Vec<_>>().join(", and ")
+        )
+    }
 }
 
 named_enum! {

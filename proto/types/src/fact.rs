@@ -7,6 +7,10 @@ use crate::named_enum;
 pub const MAX_NAME_CHARS: usize = 80;
 pub const MAX_VALUE_CHARS: usize = 2000;
 
+/// Facts about these are usually wanted in every conversation.
+pub const LASTING_SUBJECTS: [&str; 3] = ["decision", "preference", "entity"];
+pub const PASSING_SUBJECTS: [&str; 8] = ["task", "tests", "file", "service", "machine", "workdir", "branch", "answer"];
+
 named_enum! {
     /// How long a fact lasts, shortest first.
     pub enum FactScope {
@@ -68,6 +72,18 @@ impl Fact {
             ));
         }
         Ok(Self { id: String::new(), scope: FactScope::Thread, subject, name, value, source })
+    }
+
+    /// `kinds` are the config's own subjects.
+    pub fn check_subject(&self, kinds: &[String]) -> Result<(), String> {
+        let all: Vec<_> =
+            LASTING_SUBJECTS.into_iter().chain(PASSING_SUBJECTS).chain(kinds.iter().map(String::as_str)).collect();
+        let is_known = all.iter().any(|subject| subject.eq_ignore_ascii_case(&self.subject));
+        is_known.then_some(()).ok_or_else(|| format!("a fact's subject is one of {}", all.join(", ")))
+    }
+
+    pub fn is_lasting(&self) -> bool {
+        LASTING_SUBJECTS.contains(&self.subject.as_str())
     }
 
     /// Whether one would take the other's place.

@@ -14,6 +14,7 @@ pub mod report;
 pub mod request;
 pub mod schema;
 pub mod text;
+pub mod thread;
 mod update;
 pub mod verification;
 

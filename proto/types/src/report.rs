@@ -2,27 +2,91 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::chat::Usage;
-use crate::event::ApprovalDecision;
+use crate::chat::{ToolSpec, Usage};
+use crate::event::{ApprovalDecision, Notified};
+use crate::fact::Fact;
+use crate::verification::Verification;
 use crate::{Grant, Level, Scope, named_enum};
 
 /// A finished turn: `wisp respond --json`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct TurnReport {
     pub thread_id: String,
     pub created: bool,
     pub text: String,
     /// The reply as JSON, when it was held to a schema.
-    #[serde(default)]
     pub output: Value,
     /// `read_file ×2 · run_command (1 failed)`.
     pub ran: Option<String>,
     pub refusals: Vec<Refusal>,
     pub receipt: Receipt,
     pub calls: Vec<CallReport>,
+    /// Some of the thread had to leave the window.
+    pub condensed: bool,
+    #[serde(rename = "contextNote")]
+    pub context_note: Option<String>,
+    /// `entries 19–30 (12)`: those that the reply cites and the conversation does not hold.
+    pub cited: Option<String>,
+    #[serde(rename = "unknownEntries")]
+    pub unknown_entries: Vec<u64>,
+    pub verification: Option<Verification>,
+    /// Those that this turn recorded.
+    pub facts: Vec<ReportedFact>,
+    pub notifications: Vec<ReportedNotification>,
+    pub questions: Vec<ReportedQuestion>,
+}
+
+impl TurnReport {
+    /// What stands under the reply.
+    pub fn checks(&self) -> Vec<String> {
+        let ran = self.ran.iter().map(|ran| format!("ran: {ran}"));
+        let cited = self.cited.iter().map(|cited| format!("cited but not in this conversation: {cited}"));
+        ran.chain(cited).chain(self.verification.as_ref().and_then(Verification::line)).collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReportedFact {
+    #[serde(flatten)]
+    pub fact: Fact,
+    /// It is of a kind that is usually permanent, which only the person can make it.
+    pub proposed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReportedNotification {
+    #[serde(flatten)]
+    pub notified: Notified,
+    pub time: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReportedQuestion {
+    pub id: String,
+    pub question: String,
+    pub options: Vec<String>,
+    pub turn: u64,
+    /// `waiting`, or how it was settled.
+    pub state: String,
+    pub asked: Timestamp,
+    pub answer: Option<String>,
+    /// The model has had the outcome.
+    pub delivered: bool,
+    pub parked: bool,
+}
+
+/// A row of `wisp tools`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ListedTool {
+    #[serde(flatten)]
+    pub spec: ToolSpec,
+    /// A session has it without naming it.
+    pub default: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -40,6 +104,8 @@ pub struct Receipt {
     pub denials: Vec<Refusal>,
     pub approvals: Vec<ApprovalReceipt>,
     pub errors: Vec<String>,
+    #[serde(default)]
+    pub condensed: bool,
     pub seconds: f64,
     pub usage: Usage,
 }

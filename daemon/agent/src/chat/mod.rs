@@ -1,12 +1,14 @@
 //! The lines of chat that are not for the model. They are understood here, so that every client has the same ones.
 
+mod facts;
 mod models;
+mod thread;
 
 use wisp_door::{Refusal, Step, Stop};
-use wisp_types::event::{CommandTyped, Origin, Verdict};
+use wisp_types::event::{CommandTyped, Details, Origin, Verdict};
+use wisp_types::thread::Seen;
 use wisp_types::{Failure, Update};
 
-use crate::conversation::Conversation;
 use crate::session::{Session, exec_report};
 
 const HELP: &[(&str, &str)] = &[
@@ -16,7 +18,17 @@ const HELP: &[(&str, &str)] = &[
     ("/model [NAME]", "the model in use, or switch to another"),
     ("/models", "list them; also enable, disable or check NAME, pull ORG/NAME, trust PUBLISHER, cancel"),
     ("/think [LEVEL]", "whether the model thinks: on, off, low, medium, high or max"),
-    ("/new", "forget the conversation so far"),
+    ("/show [ID]", "a whole output, by its entry's number or its call's id; /last is the latest"),
+    (
+        "/inspect WHAT",
+        "context (just what the model gets; saved too), context next, turns or N; facts; summary; thinking",
+    ),
+    ("/tokens", "how full the model's window is"),
+    ("/task [TEXT]", "what the conversation is for, which the model never loses"),
+    ("/facts", "what is remembered"),
+    ("/fact", "SUBJECT [NAME] = VALUE states one; ID permanent, session or thread moves one; delete ID"),
+    ("/save [NAME]", "keep this thread, for wisp chat --resume NAME"),
+    ("/new", "start another thread"),
     ("/help [WORD]", "this, or the lines that mention a word"),
     ("/quit", "leave; so do /exit, /q and Ctrl-D"),
     ("Ctrl-C", "stop the turn or command"),
@@ -42,10 +54,14 @@ impl Session {
             "/model" => self.switch_model(rest.trim())?,
             "/models" => self.manage_models(rest.trim(), stop).await?,
             "/think" => self.set_thinking(rest.trim())?,
-            "/new" => {
-                self.conversation = Conversation::default();
-                "The model has forgotten the conversation.".into()
-            }
+            "/new" => self.start_anew()?,
+            "/save" => self.save_as(rest.trim())?,
+            "/show" | "/last" => self.show(rest.trim()).await?,
+            "/inspect" => self.inspect(rest.trim(), stop).await?,
+            "/tokens" => self.inspect("tokens", stop).await?,
+            "/facts" => self.inspect("facts all", stop).await?,
+            "/fact" => self.change_fact(rest.trim()).await?,
+            "/task" => self.set_task(rest.trim()).await?,
             // A path, as in `/etc/hosts has a typo`, is for the model.
             _ if word.strip_prefix('/').is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic())) => {
                 return Err(Failure::usage(format!("there is no {word}; /help lists the commands")));
@@ -62,8 +78,12 @@ impl Session {
         let output = outcome.as_ref().map_or_else(Refusal::to_string, |ran| ran.text());
         if outcome.is_ok() {
             let shown = recorder.markers().mask_command(line);
-            self.conversation
-                .add_news(format!("(I, the user, ran this command myself; you did not.)\n$ {shown}\n{output}"));
+            let news = format!("(I, the user, ran this command myself; you did not.)\n$ {shown}\n{output}");
+            self.thread.add_news(news, Some(Seen { command: shown.into(), output: output.clone() }));
+            let kept = |event: &wisp_types::event::Event| {
+                if let Details::OutputKept(it) = &event.details { Some(it.path.clone()) } else { None }
+            };
+            self.thread.new_files.extend(recorder.with_trail(|events| events.iter().find_map(kept)));
         }
         recorder.record(CommandTyped {
             command: line.into(),

@@ -18,8 +18,14 @@ async fn run(
     outside_sandbox: bool,
 ) -> Result<Reply, Problem> {
     let time_limit = (seconds > 0).then(|| Duration::from_secs(seconds));
-    let command =
-        Command { line, directory, origin: Origin::Model, outside_sandbox, time_limit, output_budget: scene.budget };
+    let command = Command {
+        line,
+        directory,
+        origin: Origin::Model,
+        outside_sandbox,
+        time_limit,
+        output_budget: scene.speaker.budget,
+    };
     let ran = scene.visit.run(scene.step, &command).await?;
     Ok(Reply { status: if ran.status == 0 { CallStatus::Ok } else { CallStatus::Failed }, ..Reply::ok(ran.text()) })
 }

@@ -25,7 +25,7 @@ impl Tool for ReadFile {
     }
 
     async fn call(&self, scene: &mut Scene<'_>, arguments: Arguments<'_>) -> Result<Reply, Problem> {
-        let (path, budget) = (arguments.required::<String>("path")?, scene.budget);
+        let (path, budget) = (arguments.required::<String>("path")?, scene.speaker.budget);
         let offset = arguments.optional("offset")?.unwrap_or(1).max(1);
         let limit = arguments.optional("limit")?.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES);
         let file = scene.visit.open(scene.step, &path).await?;

@@ -3,10 +3,14 @@
 mod arguments;
 mod ask;
 mod commands;
+mod date;
 mod files;
+mod inspect;
+mod memory;
 mod models;
 mod notify;
 mod page;
+mod system;
 
 use std::sync::Arc;
 
@@ -18,16 +22,20 @@ use wisp_store::config::Config;
 use wisp_types::Failure;
 use wisp_types::chat::ToolSpec;
 use wisp_types::event::CallStatus;
+use wisp_types::report::ListedTool;
 
 use crate::Services;
+use crate::thread::Thread;
+use crate::turn::{Speaker, Spent};
 
 /// What a tool has to work with.
 pub struct Scene<'a> {
     pub services: &'a Arc<Services>,
     pub visit: &'a Visit,
     pub step: Step<'a>,
-    /// How many bytes the model can be given.
-    pub budget: usize,
+    pub speaker: &'a Speaker,
+    pub thread: &'a mut Thread,
+    pub spent: &'a mut Spent,
 }
 
 /// What the model reads about a tool. Every token of it is read again on a cold start.
@@ -120,19 +128,35 @@ impl Reply {
 #[derive(Clone)]
 pub struct Toolbox(Vec<Arc<dyn Tool>>);
 
+/// All that the config does not disable.
+fn all(config: &Config) -> Vec<Arc<dyn Tool>> {
+    let own: [Arc<dyn Tool>; 10] = [
+        Arc::new(commands::RunCommand),
+        Arc::new(files::ReadFile),
+        Arc::new(files::EditFile),
+        Arc::new(date::CurrentDate),
+        Arc::new(system::SystemInfo),
+        Arc::new(inspect::Inspect),
+        Arc::new(notify::Notify),
+        Arc::new(memory::Memory),
+        Arc::new(models::Models),
+        Arc::new(ask::Ask),
+    ];
+    let custom = config.tools.custom.iter().map(|tool| Arc::new(tool.clone()) as Arc<dyn Tool>);
+    own.into_iter().chain(custom).filter(|tool| !config.tools.disabled.iter().any(|name| name == tool.name())).collect()
+}
+
+pub fn catalogue(visit: &Visit) -> Vec<ListedTool> {
+    all(visit.config())
+        .iter()
+        .map(|tool| ListedTool { spec: spec(tool.as_ref(), visit), default: tool.is_usual(visit.config()) })
+        .collect()
+}
+
 impl Toolbox {
-    /// With `wanted`, only those; otherwise the usual ones. Either way, none that the config disables.
+    /// With `wanted`, only those; otherwise the usual ones.
     pub fn new(config: &Config, wanted: Option<&[String]>) -> Result<Self, Failure> {
-        let mut toolbox = Self(vec![
-            Arc::new(commands::RunCommand),
-            Arc::new(files::ReadFile),
-            Arc::new(files::EditFile),
-            Arc::new(notify::Notify),
-            Arc::new(models::Models),
-            Arc::new(ask::Ask),
-        ]);
-        toolbox.0.extend(config.tools.custom.iter().map(|tool| Arc::new(tool.clone()) as Arc<dyn Tool>));
-        toolbox.0.retain(|tool| !config.tools.disabled.iter().any(|name| name == tool.name()));
+        let mut toolbox = Self(all(config));
         if let Some(unknown) = wanted.into_iter().flatten().find(|name| toolbox.find(name).is_none()) {
             return Err(Failure::usage(toolbox.no_such_tool(unknown)));
         }
@@ -144,6 +168,10 @@ impl Toolbox {
 
     fn find(&self, name: &str) -> Option<&dyn Tool> {
         self.0.iter().find(|tool| tool.name() == name).map(Arc::as_ref)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
     }
 
     fn no_such_tool(&self, name: &str) -> String {

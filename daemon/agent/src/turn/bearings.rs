@@ -1,6 +1,7 @@
 //! What a model without tools is shown before a prompt, since it is too small to think of looking.
 
 use wisp_door::{Step, Visit};
+use wisp_types::thread::Seen;
 
 const MAX_PEEKS: usize = 2;
 
@@ -13,17 +14,16 @@ fn is_named(path: &str, prompt: &str) -> bool {
     !name.is_empty() && words.any(|word| word == name || stem.is_some_and(|stem| word.eq_ignore_ascii_case(stem)))
 }
 
-/// The folder's files, and the start of those that the prompt names: a note for each.
-pub async fn bearings(visit: &Visit, step: Step<'_>, prompt: &str) -> Vec<String> {
+/// The folder's files, and the start of those that the prompt names: a note for each, and the look that it stands for.
+pub async fn bearings(visit: &Visit, step: Step<'_>, prompt: &str) -> Vec<(String, Seen)> {
     let names = visit.glance();
-    let mut notes = Vec::from_iter((!names.is_empty()).then(|| wisp_models::files_note(&names.join(", "))));
+    let listing =
+        || (wisp_models::files_note(&names.join(", ")), Seen { command: "ls".into(), output: names.join("\n") });
+    let mut notes = Vec::from_iter((!names.is_empty()).then(listing));
     for name in names.iter().filter(|name| is_named(name, prompt)).take(MAX_PEEKS) {
-        let Some((text, is_whole)) = visit.peek(step, name).await else { continue };
-        notes.push(if is_whole {
-            format!("({name} has:\n{text}\n)")
-        } else {
-            format!("({name} is long, and starts:\n{text}\n)")
-        });
+        let Some((output, is_whole)) = visit.peek(step, name).await else { continue };
+        let note = format!("({name} {}:\n{output}\n)", if is_whole { "has" } else { "is long, and starts" });
+        notes.push((note, Seen { command: format!("head {name}"), output }));
     }
     notes
 }

@@ -1,7 +1,9 @@
 //! One turn: the model speaks and calls tools until it has an answer.
 
 mod bearings;
+mod checks;
 mod progress;
+mod room;
 mod speaker;
 
 use std::time::Instant;
@@ -14,18 +16,22 @@ use wisp_door::Step;
 use wisp_inbox::LateReply;
 use wisp_models::ModelError;
 use wisp_types::chat::{Completion, Message, ToolCall, Usage};
-use wisp_types::event::{PromptGiven, Response, ToolCalled, ToolResult, TurnStopped};
-use wisp_types::text::{clip, count};
+use wisp_types::event::{Details, PromptGiven, Response, ToolCalled, ToolResult, TurnStopped};
+use wisp_types::fact::{Fact, FactSource};
+use wisp_types::report::TurnReport;
+use wisp_types::text::{clip, count, shell_quote};
+use wisp_types::thread::Seen;
 use wisp_types::{Failure, Update, id};
 
 use crate::session::Session;
+use crate::thread::{Slot, facts, result_of};
 use crate::tools::{self, Reply, Scene};
 
 const NUDGE: &str = "(Now answer me from that result.)";
 /// How often a reply is asked for again because it did not fit its schema.
 const SCHEMA_RETRIES: usize = 2;
 
-enum Halt {
+pub(crate) enum Halt {
     /// By the person.
     Interrupted,
     /// By wisp, because the model is getting nowhere.
@@ -56,32 +62,32 @@ fn shortfall(Completion { text, thinking, cut_short, .. }: &Completion) -> Optio
 }
 
 impl Session {
-    /// False when the person stopped it.
-    pub(crate) async fn turn(&mut self, step: Step<'_>, prompt: &str) -> Result<bool, Failure> {
-        let (since, schema) = (Instant::now(), self.schema.as_ref().map(|schema| schema.json().clone()));
-        step.recorder.record(PromptGiven { text: prompt.into(), schema: schema.clone() });
-        let late = self.visit.inbox().late_replies(&self.visit.terms.session);
-        for LateReply { request, outcome, answer, .. } in &late {
-            let answer = answer
-                .as_ref()
-                .map_or_else(|| format!("It {outcome}, with no answer."), |text| format!("My answer: {text}"));
-            self.conversation.add_news(format!("(You asked me: {} {answer})", request.subject.command));
-        }
-        self.visit.inbox().forget(&late).await?;
-        let form = schema.map(|schema| format!("\n\nGive your final answer as JSON alone, to this schema: {schema}"));
-        let halt = match self.converse(step, prompt.to_owned() + &form.unwrap_or_default()).await {
+    /// `None` when the person stopped it.
+    pub(crate) async fn turn(&mut self, step: Step<'_>, prompt: &str) -> Result<Option<TurnReport>, Failure> {
+        let since = Instant::now();
+        step.recorder.record(PromptGiven {
+            text: prompt.into(),
+            schema: self.schema.as_ref().map(|schema| schema.json().clone()),
+        });
+        let halt = match self.converse(step, prompt).await {
             Ok((text, usage)) => {
-                step.recorder.record(Response { text, seconds: since.elapsed().as_secs_f64(), usage });
-                return Ok(true);
+                let condensed = step.recorder.count(|details| matches!(details, Details::ContextCondensed(_))) > 0;
+                step.recorder.record(Response {
+                    text: text.clone(),
+                    condensed,
+                    seconds: since.elapsed().as_secs_f64(),
+                    usage,
+                });
+                return Ok(Some(self.report(step, prompt, &text).await));
             }
             Err(halt) => halt,
         };
-        self.conversation.abandon_turn();
+        self.thread.abandon_turn();
         match halt {
             Halt::Failed(failure) => Err(failure),
             Halt::Interrupted => {
                 step.recorder.record(TurnStopped { reason: "by the person".into() });
-                Ok(false)
+                Ok(None)
             }
             Halt::Stopped(reason) => {
                 step.recorder.record(TurnStopped { reason: reason.clone() });
@@ -92,15 +98,53 @@ impl Session {
         }
     }
 
-    async fn converse(&mut self, step: Step<'_>, prompt: String) -> Result<(String, Usage), Halt> {
-        let (speaker, schema) = (self.speaker(step).await?, self.schema.clone());
-        if !speaker.capabilities.tool_calling && self.tools.names().iter().any(|name| name == "run_command") {
-            bearings::bearings(&self.visit, step, &prompt)
-                .await
-                .into_iter()
-                .for_each(|note| self.conversation.add_news(note));
+    /// The answers to parked questions stay in the inbox until the thread has them on the disk.
+    async fn take_late_replies(&mut self, step: Step<'_>) -> Result<(), Failure> {
+        let late = self.visit.inbox().late_replies(&self.thread.about.id);
+        for LateReply { request, outcome, answer, .. } in &late {
+            let question = &request.subject.command;
+            let told = answer
+                .as_ref()
+                .map_or_else(|| format!("I gave no answer ({outcome})."), |text| format!("My answer: {text}"));
+            let (command, output) = (format!("echo {}", shell_quote(question)), told.clone());
+            self.thread.add_news(format!("(You asked me: {question} {told})"), Some(Seen { command, output }));
+            let fact = answer.as_ref().and_then(|text| {
+                Fact::parse(&format!("answer {} = {text}", clip(&question.replace('=', " "), 70)), FactSource::Person)
+                    .ok()
+            });
+            fact.map(|fact| self.note(fact, step.recorder));
         }
-        self.conversation.begin_turn(&prompt);
+        if !late.is_empty() {
+            self.thread.flush(&self.services).await?;
+        }
+        self.visit.inbox().forget(&late).await
+    }
+
+    async fn begin(&mut self, step: Step<'_>, speaker: &Speaker, prompt: &str) -> Result<(), Failure> {
+        self.take_late_replies(step).await?;
+        if !speaker.capabilities.tool_calling && self.tools.has("run_command") {
+            for (note, seen) in bearings::bearings(&self.visit, step, prompt).await {
+                // The list of files is told again only when it has changed.
+                let is_told = |slot: &Slot| slot.entry.message.text().contains(&note);
+                if !self.thread.window.iter().any(is_told)
+                    && !self.thread.state.news.iter().any(|news| news.contains(&note))
+                {
+                    self.thread.add_news(note, Some(seen));
+                }
+            }
+        }
+        let form = self
+            .schema
+            .as_ref()
+            .map(|schema| format!("\n\nGive your final answer as JSON alone, to this schema: {}", schema.json()));
+        self.thread.begin_turn(prompt, prompt.to_owned() + &form.unwrap_or_default());
+        self.thread.save(&self.services);
+        Ok(())
+    }
+
+    async fn converse(&mut self, step: Step<'_>, prompt: &str) -> Result<(String, Usage), Halt> {
+        let (speaker, schema) = (self.speaker(step).await?, self.schema.clone());
+        self.begin(step, &speaker, prompt).await?;
         let (mut usage, mut progress) = (Usage::default(), Progress::default());
         let (mut is_nudged, mut retries) = (false, 0);
         loop {
@@ -111,8 +155,8 @@ impl Session {
                 self.call_tools(step, &speaker, completion, &mut progress).await?;
                 continue;
             }
-            let follows_result = matches!(self.conversation.last(), Some(Message::Tool { .. }));
-            self.conversation.push(Message::assistant(&completion.text));
+            let follows_result = matches!(self.thread.last(), Some(Message::Tool { .. }));
+            self.thread.push(Message::assistant(&completion.text), None);
             match schema.as_ref().map(|schema| schema.read(&completion.text)) {
                 Some(Ok(value)) => {
                     step.recorder.tell(Update::Delta(value.to_string()));
@@ -120,8 +164,8 @@ impl Session {
                 }
                 Some(Err(problem)) if retries < SCHEMA_RETRIES => {
                     retries += 1;
-                    self.conversation
-                        .push(Message::user(format!("Give that as JSON alone, to the schema ({problem}).")));
+                    self.thread
+                        .push(Message::user(format!("Give that as JSON alone, to the schema ({problem}).")), None);
                 }
                 Some(Err(problem)) => {
                     return Err(Halt::Stopped(format!("the model's reply does not fit the schema: {problem}")));
@@ -130,7 +174,7 @@ impl Session {
                     && completion.text.trim().is_empty()
                     && !std::mem::replace(&mut is_nudged, true) =>
                 {
-                    self.conversation.push(Message::user(NUDGE));
+                    self.thread.push(Message::user(NUDGE), None);
                 }
                 None => {
                     shortfall(&completion).into_iter().for_each(|note| step.recorder.tell(Update::Note(note.into())));
@@ -152,7 +196,8 @@ impl Session {
         // Servers leave ids out and repeat them, and some templates want exactly nine letters and digits.
         calls.iter_mut().for_each(|call| call.id = id::random(9));
         let arguments: Vec<_> = calls.iter_mut().map(tools::read_arguments).collect();
-        self.conversation.push(Message::Assistant { text, calls: calls.clone() });
+        self.thread.push(Message::Assistant { text, calls: calls.clone() }, None);
+        self.thread.save(&self.services);
         let mut halt = None;
         for (call, arguments) in calls.iter().zip(arguments) {
             if halt.is_none() && progress.calls() >= most_calls {
@@ -164,7 +209,16 @@ impl Session {
             };
             let stuck = progress.note(call, &reply.text, reply.is_malformed).map(Halt::Stopped);
             halt = halt.or(step.stop.asked.is_cancelled().then_some(Halt::Interrupted)).or(stuck);
-            self.conversation.push(Message::Tool { call: call.id.clone(), tool: call.name.clone(), text: reply.text });
+            let made = step.recorder.with_trail(|events| {
+                let start = events.iter().position(|event| event.place.call.as_ref() == Some(&call.id))?;
+                wisp_verify::calls(&events[start..]).pop()
+            });
+            made.as_ref()
+                .and_then(|made| facts::shown_by(made, &self.visit.config().facts))
+                .map(|fact| self.note(fact, step.recorder));
+            let result = Message::Tool { call: call.id.clone(), tool: call.name.clone(), text: reply.text };
+            self.thread.push(result, Some(result_of(reply.status, made)));
+            self.thread.save(&self.services);
         }
         halt.map_or(Ok(()), Err)
     }
@@ -184,8 +238,28 @@ impl Session {
             recovered: call.recovered,
         });
         let step = Step { recorder: &recorder, ..step };
-        let mut scene = Scene { services: &self.services, visit: &self.visit, step, budget: speaker.budget };
+        let mut scene = Scene {
+            services: &self.services,
+            visit: &self.visit,
+            step,
+            speaker,
+            thread: &mut self.thread,
+            spent: &mut self.spent,
+        };
         let mut reply = self.tools.call(&mut scene, &call.name, arguments.ok()).await;
+        let kept = |event: &wisp_types::event::Event| {
+            if let Details::OutputKept(it) = &event.details {
+                Some(it.path.clone()).filter(|_| event.place.call.as_ref() == Some(&call.id))
+            } else {
+                None
+            }
+        };
+        if let Some(path) = recorder.with_trail(|events| events.iter().rev().find_map(kept)) {
+            self.thread.new_files.push(path);
+            if speaker.capabilities.tool_calling && self.tools.has("memory") {
+                reply.text += &format!(" Or ask memory: recall output {} matching TEXT.", call.id);
+            }
+        }
         reply.text = recorder.markers().mask_output(&reply.text).into_owned();
         let seconds = since.elapsed().as_secs_f64();
         recorder.record(ToolResult {

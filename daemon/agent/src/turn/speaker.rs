@@ -5,14 +5,14 @@ use std::time::Instant;
 
 use wisp_door::Step;
 use wisp_models::{Backend, BashBlock, ModelError};
+use wisp_store::config::{Budget, Price};
 use wisp_types::Update;
 use wisp_types::chat::{Capabilities, Completion, Piece, Prompt, Think, estimated_tokens};
 use wisp_types::event::{ContextCut, ModelReasoning, ModelResolved};
 use wisp_types::schema::Schema;
-use wisp_types::text::count;
 
 use super::Halt;
-use super::progress::truncation;
+use super::progress::{Spent, truncation};
 use crate::instructions::instructions;
 use crate::session::Session;
 
@@ -21,18 +21,43 @@ const BYTES_PER_TOKEN: usize = 4;
 /// A reply that is held to a schema can go on for ever.
 const MAX_SCHEMA_TOKENS: u32 = 4096;
 
+/// The share of the window at which it is condensed.
+const FULL: f64 = 0.85;
+/// No tokenizer makes more tokens than this of one that was estimated.
+const MAX_DENSITY: f64 = 4.5;
+
 /// The model, once it is known what it can do.
 #[derive(Clone)]
 pub struct Speaker {
-    backend: Arc<dyn Backend>,
+    pub backend: Arc<dyn Backend>,
     pub capabilities: Capabilities,
     instructions: String,
+    price: Option<Price>,
     /// How many bytes of a tool's output it is given.
     pub budget: usize,
 }
 
+impl Speaker {
+    /// A call of wisp's own, beside the conversation. It counts against the session's budget like any other.
+    pub async fn aside(
+        &self,
+        prompt: Prompt,
+        step: Step<'_>,
+        spent: &mut Spent,
+        budget: &Budget,
+    ) -> Result<String, String> {
+        spent.exhausts(budget).map_or(Ok(()), Err)?;
+        let completion = step.stop.asked.run_until_cancelled(self.backend.complete(prompt, &mut drop)).await;
+        let completion = completion.ok_or("it was stopped")?.map_err(|error| error.to_string())?;
+        spent.add(completion.usage, self.price.as_ref());
+        Some(completion.text.trim().to_owned())
+            .filter(|text| !text.is_empty())
+            .ok_or_else(|| "the model gave no answer".into())
+    }
+}
+
 impl Session {
-    pub(super) async fn speaker(&mut self, step: Step<'_>) -> Result<Speaker, Halt> {
+    pub(crate) async fn speaker(&mut self, step: Step<'_>) -> Result<Speaker, Halt> {
         if let Some(speaker) = &self.speaker {
             return Ok(speaker.clone());
         }
@@ -52,46 +77,32 @@ impl Session {
         let speaker = Speaker {
             backend: if capabilities.tool_calling { backend } else { Arc::new(BashBlock(backend)) },
             capabilities,
-            instructions: instructions(&self.visit, capabilities.tool_calling, self.instructions.as_deref()),
+            price: model.price.clone(),
+            instructions: instructions(&self.visit, capabilities, self.thread.state.instructions.as_deref()),
             budget: self.visit.config().command_max_output_bytes.map_or(eighth, |bytes| bytes.clamp(64, 1 << 20)),
         };
         Ok(self.speaker.insert(speaker).clone())
     }
 
     /// With a schema the model has no tools, since no server can offer both.
-    fn next_prompt(&self, speaker: &Speaker, schema: Option<&Schema>) -> Prompt {
+    pub(crate) fn next_prompt(&self, speaker: &Speaker, schema: Option<&Schema>) -> Prompt {
         let prompt = Prompt {
-            messages: self.conversation.with(&speaker.instructions),
+            messages: self.thread.messages(&speaker.instructions),
             preamble: 1,
-            thread: Some(self.visit.terms.session.clone()),
+            thread: Some(self.thread.about.id.clone()),
             ..Prompt::default()
         };
+        let max_tokens = Some(MAX_SCHEMA_TOKENS.min(speaker.capabilities.window / 2));
         match schema {
             None => Prompt {
                 tools: self.tools.specs(&self.visit),
                 think: self.think.or(self.model().ok().and_then(|it| it.think)),
                 ..prompt
             },
-            Some(schema) => Prompt {
-                schema: Some(schema.json().clone()),
-                think: Some(Think::Off),
-                max_tokens: Some(MAX_SCHEMA_TOKENS.min(speaker.capabilities.window / 2)),
-                ..prompt
-            },
+            Some(schema) => {
+                Prompt { schema: Some(schema.json().clone()), think: Some(Think::Off), max_tokens, ..prompt }
+            }
         }
-    }
-
-    /// The oldest part of the conversation goes, and the person is told. False if there is nothing that can go.
-    fn make_room(&mut self, step: Step<'_>, reason: String) -> bool {
-        let messages = self.conversation.make_room();
-        if messages > 0 {
-            step.recorder.tell(Update::Note(format!(
-                "the model's window is full, so it no longer sees {}",
-                count(messages, "earlier message")
-            )));
-            step.recorder.record(ContextCut { messages, reason });
-        }
-        messages > 0
     }
 
     pub(super) async fn ask_model(
@@ -114,33 +125,32 @@ impl Session {
         loop {
             self.spent.exhausts(&self.visit.config().budget).map_or(Ok(()), |cap| Err(Halt::Stopped(cap)))?;
             let prompt = self.next_prompt(speaker, schema);
-            let sent_tools = if speaker.capabilities.tool_calling { prompt.tools.clone() } else { Vec::new() };
-            let estimate = Prompt { tools: sent_tools, ..prompt.clone() }.estimated_tokens();
-            if estimate * 100 > window as usize * 85
-                && self.make_room(step, format!("about {estimate} tokens of {window}"))
-            {
+            let estimate = speaker.backend.as_sent(prompt.clone()).estimated_tokens();
+            // The next reply needs room too.
+            let limit = (f64::from(window) * FULL / self.density) as usize;
+            if estimate > limit && self.make_room(step, speaker, estimate, limit).await {
                 continue;
             }
             let since = Instant::now();
             report(Piece::Activity("waiting for the model".into()));
             let completing = step.stop.asked.run_until_cancelled(speaker.backend.complete(prompt, &mut report));
             let completion = match completing.await.ok_or(Halt::Interrupted)? {
-                Err(ModelError::Overflow(reason)) if self.make_room(step, reason.clone()) => continue,
+                // The estimate was too low, or the window is smaller than it was taken for.
+                Err(ModelError::Overflow(reason)) => {
+                    self.density = self.density.max((f64::from(window) / estimate.max(1) as f64).min(MAX_DENSITY));
+                    if self.make_room(step, speaker, estimate, estimate * 3 / 4).await {
+                        continue;
+                    }
+                    return Err(ModelError::Overflow(reason).into());
+                }
                 other => other?,
             };
-            self.account(step, speaker, &completion, estimate, since)?;
+            self.account(step, speaker, &completion, estimate, since);
             return Ok(completion);
         }
     }
 
-    fn account(
-        &mut self,
-        step: Step<'_>,
-        speaker: &Speaker,
-        completion: &Completion,
-        estimate: usize,
-        since: Instant,
-    ) -> Result<(), Halt> {
+    fn account(&mut self, step: Step<'_>, speaker: &Speaker, completion: &Completion, estimate: usize, since: Instant) {
         let Completion { text, thinking, mut usage, .. } = completion.clone();
         if !thinking.is_empty() {
             let seconds = since.elapsed().as_secs_f64();
@@ -156,12 +166,13 @@ impl Session {
             step.recorder.tell(Update::Note(reason.clone()));
             step.recorder.record(ContextCut { messages: 0, reason });
         }
+        if usage.input > 0 {
+            self.density = (usage.input as f64 / estimate.max(1) as f64).clamp(1.0, MAX_DENSITY);
+        }
         // A server that counts nothing is still held to the budget.
         if usage.input == 0 {
             (usage.input, usage.output) = (estimate as u64, estimated_tokens(&(text + &thinking)) as u64);
         }
-        let price = self.model()?.price.clone();
-        self.spent.add(usage, price.as_ref());
-        Ok(())
+        self.spent.add(usage, speaker.price.as_ref());
     }
 }

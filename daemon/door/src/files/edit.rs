@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
-use wisp_types::encoding::{self, Encoding};
-use wisp_types::named_enum;
+use wisp_types::text::clip;
+use wisp_types::{encoding, named_enum};
+
+use super::lines::{Line, Saved, keeps_other_lines, lines};
 
 /// The largest file that `replace` works on.
 pub const MAX_REPLACE_BYTES: usize = 1 << 20;
+
+const MAX_SHOWN_CHARS: usize = 500;
 
 named_enum! {
     pub enum EditMode {
@@ -32,108 +36,141 @@ pub struct Edited {
     pub at: Option<(usize, String)>,
 }
 
-/// Each line's text and its ending.
-fn lines(bytes: &[u8], start: usize) -> Vec<(Range<usize>, &[u8])> {
-    let (mut found, mut at) = (Vec::new(), start);
-    while at < bytes.len() {
-        let end = bytes[at..].iter().position(|byte| b"\r\n".contains(byte)).map_or(bytes.len(), |length| at + length);
-        let ending = if bytes[end..].starts_with(b"\r\n") { 2 } else { usize::from(end < bytes.len()) };
-        found.push((at..end, &bytes[end..end + ending]));
-        at = end + ending;
-    }
-    found
+fn with_endings(text: &[u8], ending: &[u8]) -> Vec<u8> {
+    let pieces =
+        lines(text, 0).into_iter().flat_map(|(line, own)| [&text[line], if own.is_empty() { own } else { ending }]);
+    pieces.collect::<Vec<_>>().concat()
 }
 
-fn with_endings(text: &str, ending: &[u8]) -> Vec<u8> {
-    text.replace("\r\n", "\n").split('\n').map(str::as_bytes).collect::<Vec<_>>().join(ending)
-}
-
+/// Where the text starts, counting those that overlap. It stops at a hundred.
 fn occurrences(bytes: &[u8], text: &[u8]) -> Vec<usize> {
-    memchr::memmem::find_iter(bytes, text).collect()
+    let next = |from: usize| Some(from + memchr::memmem::find(bytes.get(from..)?, text)?);
+    std::iter::successors(next(0), |at| next(at + 1)).take(100).collect()
+}
+
+/// A file that is being edited.
+struct Text<'a> {
+    saved: Saved,
+    bytes: &'a [u8],
+    /// The length of its byte order mark.
+    mark: usize,
+    lines: Vec<Line<'a>>,
+}
+
+impl Text<'_> {
+    fn line_at(&self, offset: usize) -> usize {
+        self.lines.partition_point(|(text, _)| text.start <= offset).saturating_sub(1)
+    }
+
+    /// That of this line, or else of the nearest above that has one.
+    fn ending(&self, index: usize) -> Option<&[u8]> {
+        self.lines
+            .iter()
+            .take(index.saturating_add(1))
+            .rev()
+            .map(|(_, ending)| *ending)
+            .find(|ending| !ending.is_empty())
+    }
+
+    /// The one place that has `find`, whichever way its lines end.
+    fn find(&self, find: &str) -> Result<Range<usize>, String> {
+        let spelt = self.saved.spell(find)?;
+        let mut needles = [&b"\r\n"[..], b"\n", b"\r"].map(|ending| with_endings(&spelt, ending)).to_vec();
+        needles.dedup();
+        let splits_ending = |at: usize| at > 0 && self.bytes[at - 1..].starts_with(b"\r\n");
+        let found = needles
+            .iter()
+            .flat_map(|needle| occurrences(self.bytes, needle).into_iter().map(|at| at..at + needle.len()));
+        match &found
+            .filter(|range| range.start >= self.mark && !splits_ending(range.start) && !splits_ending(range.end))
+            .collect::<Vec<_>>()[..]
+        {
+            [only] => Ok(only.clone()),
+            [] => Err(not_found(self.bytes, find)),
+            all => Err(format!(
+                "`find` matches {} times, first at line {}; add `line`, or more text",
+                all.len(),
+                self.line_at(all[0].start) + 1
+            )),
+        }
+    }
+
+    /// The line with this number, or if that lacks `find`, the only one that has it.
+    fn line(&self, number: usize, find: Option<&str>) -> Result<Range<usize>, String> {
+        let needle = find.map(|find| self.saved.spell(find.trim())).transpose()?;
+        let has = |(text, _): &&Line| {
+            needle.as_ref().is_none_or(|needle| memchr::memmem::find(&self.bytes[text.clone()], needle).is_some())
+        };
+        match (
+            self.lines.get(number.wrapping_sub(1)).filter(has),
+            &self.lines.iter().filter(has).take(2).collect::<Vec<_>>()[..],
+            find,
+        ) {
+            (Some((text, _)), ..) | (None, &[(text, _)], Some(_)) => Ok(text.clone()),
+            (None, _, Some(_)) => Err(format!(
+                "line {number} does not have `find` in it, nor does exactly one other; read the file again"
+            )),
+            (None, _, None) => Err(format!("it has {} lines, so there is no line {number}", self.lines.len())),
+        }
+    }
 }
 
 impl Edit {
     /// `before` is `None` for a file that does not exist.
     pub fn apply(&self, before: Option<&[u8]>) -> Result<Edited, String> {
-        let old = match (before, self.mode) {
-            (None, EditMode::Replace) => return Err("it does not exist; create it with mode write".into()),
-            (old, _) => old.unwrap_or_default(),
-        };
-        let (encoding, mark) = encoding::detect(old);
-        if self.mode != EditMode::Write && (encoding != Encoding::Utf8 || old.contains(&0)) {
-            return Err("it is UTF-16 or binary, and this edit would damage it; convert it with iconv first".into());
-        }
-        if self.mode != EditMode::Write && !self.content.is_ascii() && str::from_utf8(old).is_err() {
-            return Err("it is not UTF-8, so only ASCII can be added to it; convert it with iconv first".into());
-        }
-        let lines = lines(old, mark);
-        let ending = lines
-            .iter()
-            .rev()
-            .map(|(_, ending)| *ending)
-            .find(|ending| !ending.is_empty())
-            .filter(|_| encoding == Encoding::Utf8);
-        let content =
-            ending.map_or_else(|| self.content.clone().into_bytes(), |ending| with_endings(&self.content, ending));
-        let bytes = match self.mode {
-            EditMode::Write if encoding == Encoding::Utf8 => [&old[..mark], &content].concat(),
-            EditMode::Write => content,
-            EditMode::Append => {
-                let is_open = lines.last().is_some_and(|(_, ending)| ending.is_empty())
-                    && !self.content.starts_with(['\r', '\n']);
-                [old, if is_open { ending.unwrap_or(b"\n") } else { b"" }, &content].concat()
+        let (saved, bytes) = match (self.mode, before.map(Saved::of)) {
+            (EditMode::Replace, None) => return Err("it does not exist; create it with mode write".into()),
+            (EditMode::Replace, _) if before.is_some_and(|bytes| bytes.len() > MAX_REPLACE_BYTES) => {
+                return Err("it is larger than 1 MiB; use sed".into());
             }
-            EditMode::Replace if old.len() > MAX_REPLACE_BYTES => return Err("it is larger than 1 MiB; use sed".into()),
-            EditMode::Replace => return self.replace(old, &lines, ending.unwrap_or(b"\n")),
+            (_, Some(Some(found))) => found,
+            (EditMode::Write, _) | (_, None) => (Saved::Utf8, Default::default()),
+            (_, Some(None)) => return Err("it is not text, and this edit would damage it".into()),
         };
-        Ok(Edited { bytes, at: None })
+        let mark = encoding::detect(&bytes[..bytes.len().min(3)]).1;
+        let (old, content) = (
+            Text { saved, lines: lines(&bytes, mark), bytes: &bytes, mark },
+            self.content.trim_start_matches('\u{feff}'),
+        );
+        let ending = old.ending(usize::MAX);
+        let fitted = || {
+            saved
+                .spell(content)
+                .map(|spelt| ending.map_or_else(|| spelt.to_vec(), |ending| with_endings(&spelt, ending)))
+        };
+        let (new, at) = match self.mode {
+            EditMode::Write => ([&bytes[..mark], &fitted()?[..]].concat(), None),
+            EditMode::Append => {
+                let is_open =
+                    old.lines.last().is_some_and(|(_, ending)| ending.is_empty()) && !content.starts_with(['\r', '\n']);
+                ([&bytes[..], if is_open { ending.unwrap_or(b"\n") } else { b"" }, &fitted()?[..]].concat(), None)
+            }
+            EditMode::Replace => self.replace(&old, content).map(|(new, at)| (new, Some(at)))?,
+        };
+        Ok(Edited { bytes: saved.restore(new), at })
     }
 
-    fn replace(&self, old: &[u8], lines: &[(Range<usize>, &[u8])], usual_ending: &[u8]) -> Result<Edited, String> {
-        let line_at = |offset: usize| lines.partition_point(|(text, _)| text.start <= offset).saturating_sub(1);
-        let find = self.find.as_deref().filter(|find| !find.is_empty());
-        let (range, content) = match (self.line, find) {
+    fn replace(&self, old: &Text, content: &str) -> Result<(Vec<u8>, (usize, String)), String> {
+        let (range, content) = match (self.line, self.find.as_deref().filter(|find| !find.is_empty())) {
             (None, None) => return Err("mode replace needs `line`, `find` or both".into()),
-            (None, Some(find)) => {
-                let needle = with_endings(find, usual_ending);
-                match occurrences(old, &needle)[..] {
-                    [at] => (at..at + needle.len(), self.content.clone()),
-                    [] => return Err(not_found(old, find)),
-                    ref all => {
-                        return Err(format!(
-                            "`find` matches {} times, first at line {}; add `line`, or more text",
-                            all.len(),
-                            line_at(all[0]) + 1
-                        ));
-                    }
-                }
-            }
+            (None, Some(find)) => (old.find(find)?, content.to_owned()),
             (Some(number), find) => {
-                let has = |(text, _): &&(Range<usize>, &[u8])| {
-                    find.is_none_or(|find| !occurrences(&old[text.clone()], find.trim().as_bytes()).is_empty())
-                };
-                let named = lines.get(number.wrapping_sub(1)).filter(has);
-                let text = match (named, &lines.iter().filter(has).take(2).collect::<Vec<_>>()[..], find) {
-                    (Some((text, _)), ..) | (None, &[(text, _)], Some(_)) => text.clone(),
-                    (None, _, Some(_)) => {
-                        return Err(format!(
-                            "line {number} does not have `find` in it, nor does exactly one other; read the file again"
-                        ));
-                    }
-                    (None, _, None) => {
-                        return Err(format!("it has {} lines, so there is no line {number}", lines.len()));
-                    }
-                };
-                (text.clone(), indented_like(&old[text], self.content.strip_suffix('\n').unwrap_or(&self.content)))
+                let (line, content) = (
+                    old.line(number, find)?,
+                    content.strip_suffix("\r\n").or(content.strip_suffix('\n')).unwrap_or(content),
+                );
+                (line.clone(), indented_like(&old.bytes[line], content))
             }
         };
-        let index = line_at(range.start);
-        let ending =
-            lines.get(index).map(|(_, ending)| *ending).filter(|ending| !ending.is_empty()).unwrap_or(usual_ending);
-        let bytes = [&old[..range.start], &with_endings(&content, ending), &old[range.end..]].concat();
-        let start = lines.get(index).map_or(0, |(text, _)| text.start);
-        let now = bytes[start..].split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
-        Ok(Edited { at: Some((index + 1, encoding::decode_line(now))), bytes })
+        let named = old.line_at(range.start)..old.line_at(range.end.saturating_sub(1).max(range.start)) + 1;
+        let content = with_endings(&old.saved.spell(&content)?, old.ending(named.start).unwrap_or(b"\n"));
+        let new = [&old.bytes[..range.start], &content, &old.bytes[range.end..]].concat();
+        if !keeps_other_lines(old.bytes, &new, old.mark, named.clone()) {
+            return Err("that would change a line that the edit does not name, so nothing was written; end `content` as `find` ends".into());
+        }
+        let start = old.lines.get(named.start).map_or(0, |(text, _)| text.start);
+        let now = encoding::decode_line(new[start..].split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default());
+        Ok((new, (named.start + 1, clip(&now, MAX_SHOWN_CHARS).into())))
     }
 }
 
@@ -183,6 +220,42 @@ mod tests {
     }
 
     #[test]
+    fn an_edit_leaves_every_other_byte_alone_however_the_file_is_saved() {
+        let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+        let savers: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+            &|text| text.into(),
+            &|text| format!("\u{feff}{text}").into(),
+            &|text| encoding::encode_legacy(text).unwrap().into(),
+            &|text| utf16(&format!("\u{feff}{text}")),
+        ];
+        for seed in 0..2000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
+            let mut lines: Vec<_> = (0..8)
+                .map(|index| {
+                    (
+                        format!("{}é{index}={}", pick(&["", "\t", "  "]), pick(&["1", "ü  ", "a\tb"])),
+                        pick(&["\n", "\r\n", "\r"]),
+                    )
+                })
+                .collect();
+            lines[7].1 = pick(&["\n", "\r\n", ""]);
+            let (save, index) = (savers[random.usize(..4)], random.usize(..8));
+            let whole = |lines: &[(String, &str)]| {
+                save(&lines.iter().flat_map(|(text, ending)| [text.as_str(), ending]).collect::<String>())
+            };
+            let (old, find) = (whole(&lines), format!("é{index}="));
+            lines[index].0 = lines[index].0.replace(&find, "ñ:");
+            let edited = match random.u8(..3) {
+                0 => replace(&old, None, Some(&find), "ñ:"),
+                1 => replace(&old, Some(index + 1), None, &lines[index].0),
+                _ => replace(&old, Some(random.usize(1..12)), Some(&find), lines[index].0.trim_start()),
+            };
+            assert_eq!(edited, Ok(whole(&lines)), "seed {seed}");
+        }
+    }
+
+    #[test]
     fn find_guards_a_line_and_corrects_a_stale_number() {
         assert_eq!(replace(b"x\n\ta=1\n", Some(1), Some("a=1"), "a=2").unwrap(), b"x\n\ta=2\n");
         assert!(replace(b"x\na=1\na=1\n", Some(1), Some("a=1"), "a=2").is_err());
@@ -192,7 +265,10 @@ mod tests {
     fn what_is_unsure_is_refused_with_the_reason() {
         assert!(replace(b"a=1\na=1\n", None, Some("a=1"), "").unwrap_err().contains("matches 2 times"));
         assert!(replace(b"\ta=1\n", None, Some("    a=1"), "").unwrap_err().contains("tab"));
-        assert!(replace(b"\xff\xfea\0", None, Some("a"), "").unwrap_err().contains("UTF-16"));
+        assert!(replace(b"a\0\0\0", None, Some("a"), "").unwrap_err().contains("not text"));
+        assert!(replace(b"caf\xe9\n", Some(1), None, "日本").unwrap_err().contains("older encoding"));
+        assert!(replace(b"a\nb\n", None, Some("a\n"), "c").unwrap_err().contains("does not name"));
+        assert!(replace(b"aaa", None, Some("aa"), "").unwrap_err().contains("matches 2 times"));
         assert!(replace(b"a\n", Some(0), None, "").unwrap_err().contains("no line 0"));
     }
 

@@ -1,9 +1,8 @@
 //! The names in a project and the start of a file, for a model that is too small to think of looking.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::io::Read;
 
-use wisp_sandbox::Access;
 use wisp_types::text::{clip, inert_line};
 use wisp_types::{Level, Mode, encoding};
 
@@ -40,7 +39,7 @@ impl Visit {
     /// The shallowest files, and the folders that there was no room to enter. It is what `ls` would show unasked, so
     /// there are none where that would ask, or outside a project.
     pub fn glance(&self) -> Vec<String> {
-        let (root, profile) = (&self.caller.directory, self.profile(&BTreeSet::new()));
+        let (root, is_hidden) = (&self.caller.directory, self.hides());
         let may_look = self.terms.mode != Mode::AskAll
             && !self.policy.threshold.asks_at(Level::Safe)
             && self.policy.allow.is_empty();
@@ -56,7 +55,7 @@ impl Visit {
                 let name = entry.file_name().to_string_lossy().into_owned();
                 (!name.starts_with('.') || name == ".gitignore")
                     && !UNINTERESTING.contains(&name.as_str())
-                    && profile.access(&entry.path()) != Access::Hidden
+                    && !is_hidden(&entry.path())
             };
             let mut entries: Vec<_> =
                 folder.read_dir().into_iter().flatten().flatten().take(MAX_ENTRIES).filter(is_shown).collect();

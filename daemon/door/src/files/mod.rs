@@ -3,6 +3,7 @@
 mod disk;
 mod edit;
 mod glance;
+mod lines;
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -72,7 +73,27 @@ impl Visit {
         };
         let admitted = recording_refusal(step, &decision, admitting.await)?;
         let permit = Permit::issue(path, admitted, decision, step.recorder).await?;
-        disk::open(&permit.redeem()).map_err(|error| Refusal::Failed(format!("cannot read {written}: {error}")))
+        let path = permit.redeem();
+        let opened = disk::open(&path).and_then(|file| Ok((disk::fingerprint(&file)?, file)));
+        let (fingerprint, file) = opened.map_err(|error| Refusal::Failed(format!("cannot read {written}: {error}")))?;
+        self.seen.lock().insert(path, fingerprint);
+        Ok(file)
+    }
+
+    /// An edit must rest on the file as it is.
+    fn check_seen(&self, path: &Path, edit: &Edit, is_empty: bool) -> Result<(), &'static str> {
+        let now = disk::open(path).and_then(|file| disk::fingerprint(&file)).ok();
+        match (edit.mode, self.seen.lock().get(path)) {
+            _ if is_empty => Ok(()),
+            (EditMode::Write, None) => Err(
+                "it exists and you have not read it, and mode write would replace all of it. To add to it use mode append; to change \
+                 a part use mode replace; to overwrite it read it first",
+            ),
+            (EditMode::Write | EditMode::Replace, Some(seen)) if Some(seen) != now.as_ref() => {
+                Err("it has changed since you read it, so nothing was written; read it again")
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Gives what to tell the model.
@@ -90,6 +111,10 @@ impl Visit {
         recording_refusal(step, &decision, self.check_writable(&path, edit))?;
 
         let before = disk::current(&path).map_err(|error| failed(&error))?.map(|(bytes, _)| bytes);
+        self.check_seen(&path, edit, before.as_ref().is_none_or(Vec::is_empty)).map_err(|problem| failed(&problem))?;
+        let is_known = before.is_none()
+            || edit.mode == EditMode::Write
+            || self.check_seen(&path, &Edit { mode: EditMode::Write, ..edit.clone() }, false).is_ok();
         let edited = edit.apply(before.as_deref()).map_err(|problem| failed(&problem))?;
         let detail = step
             .recorder
@@ -109,6 +134,11 @@ impl Visit {
         let replacement = Replacement { path, before, after: edited.bytes, umask: self.caller.umask };
         disk::write(Permit::issue(replacement, admitted, decision, step.recorder).await?)
             .map_err(|error| failed(&error))?;
+        if let Ok(fingerprint) = disk::open(&event.path).and_then(|file| disk::fingerprint(&file))
+            && is_known
+        {
+            self.seen.lock().insert(event.path.clone(), fingerprint);
+        }
         let told = match (edited.at, edit.mode) {
             (Some((line, now)), _) => format!("replaced at line {line} of {}\n{line}\t{now}", edit.path),
             _ if event.created => format!("created {}; now {} bytes", edit.path, event.bytes_after),
@@ -156,7 +186,8 @@ impl Visit {
 }
 
 fn difference(before: &[u8], after: &[u8]) -> String {
-    let [before, after] = [before, after].map(|bytes| String::from_utf8_lossy(bytes).replace("\r\n", "\n"));
+    let [before, after] =
+        [before, after].map(|bytes| wisp_types::encoding::decode(bytes).replace("\r\n", "\n").replace('\r', "\n"));
     similar::TextDiff::configure()
         .timeout(Duration::from_millis(200))
         .diff_lines(&before, &after)

@@ -1,6 +1,6 @@
 //! Which changes only a person may make.
 
-use super::settings::{Backend, ClassifierKind, Config, Runtime, SandboxChoice};
+use super::settings::{Backend, ClassifierKind, Config, Runtime, SandboxChoice, VerificationMode};
 
 fn gains<T: PartialEq>(old: &[T], new: &[T]) -> bool {
     new.iter().any(|item| !old.contains(item))
@@ -59,6 +59,7 @@ pub fn loosens(old: &Config, new: &Config) -> bool {
         is_remote(new) && new.model != old.model,
         gains(&new.tools.disabled, &old.tools.disabled),
         Runtime::servers().any(|runtime| sends_more(old.backend(runtime), new.backend(runtime))),
+        new.verification.mode == VerificationMode::Off && old.verification.mode != VerificationMode::Off,
         old.redaction.enabled && !new.redaction.enabled,
         old.audit.enabled && !new.audit.enabled,
         new.audit.keep_files != 0

@@ -43,11 +43,15 @@ settings! {
         command_timeout_seconds: u64 = 120,
         command_max_timeout_seconds: u64 = 1800,
         command_max_output_bytes: Option<usize> = None,
+        max_threads: usize = 32,
+        inline_output_bytes: usize = 1024,
         tools: Tools = Tools::default(),
         inquiry: Inquiry = Inquiry::default(),
         notifications: Notifications = Notifications::default(),
         redaction: Redaction = Redaction::default(),
         context: Context = Context::default(),
+        facts: Facts = Facts::default(),
+        verification: Verification = Verification::default(),
         audit: Audit = Audit::default(),
     }
     Models {
@@ -131,7 +135,22 @@ settings! {
         enabled: bool = true,
     }
     Context {
+        target: f64 = 0.6,
+        headroom_turns: usize = 8,
+        memory: bool = false,
         output_days: u32 = 30,
+    }
+    Facts {
+        enabled: bool = true,
+        distil: bool = true,
+        summary: bool = true,
+        share: f64 = 0.1,
+        summary_share: f64 = 0.05,
+        kinds: Vec<String> = Vec::new(),
+        test_commands: Vec<String> = Vec::new(),
+    }
+    Verification {
+        mode: VerificationMode = VerificationMode::Readers,
     }
     Audit {
         enabled: bool = true,
@@ -193,6 +212,15 @@ named_enum! {
     pub enum ClassifierKind {
         Rules = "rules",
         Trained = "trained",
+        Model = "model",
+    }
+}
+
+named_enum! {
+    /// Laxest first.
+    pub enum VerificationMode {
+        Off = "off",
+        Readers = "readers",
         Model = "model",
     }
 }

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -16,10 +16,14 @@ const LINGER: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
 /// The keeper before this one may still be on its way out.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
+/// File times are coarser than the clock.
+const CLOCK_GRAIN: Duration = Duration::from_millis(50);
+
 pub struct Sled {
     database: sled::Db,
     /// On Linux sled's own flush is no fsync.
     file: File,
+    blobs: PathBuf,
 }
 
 impl Sled {
@@ -31,15 +35,22 @@ impl Sled {
                 Err(error) if error.to_string().contains("acquire lock") && since.elapsed() < LOCK_PATIENCE => {
                     std::thread::sleep(Duration::from_millis(5));
                 }
-                opened => return Ok(Self { database: opened?, file: File::open(path.join("db"))? }),
+                opened => {
+                    return Ok(Self {
+                        database: opened?,
+                        file: File::open(path.join("db"))?,
+                        blobs: path.join("blobs"),
+                    });
+                }
             }
         }
     }
 
     pub(super) fn execute(&self, order: &Order) -> io::Result<Pairs> {
         match order {
-            Order::Scan { tree, prefix } => {
-                let pairs = self.database.open_tree(tree)?.scan_prefix(prefix);
+            Order::Scan { tree, prefix, from, most } => {
+                let pairs = self.database.open_tree(tree)?.range(&prefix.max(from)[..]..).take(*most);
+                let pairs = pairs.take_while(|pair| pair.as_ref().map_or(true, |(key, _)| key.starts_with(prefix)));
                 pairs.map(|pair| Ok(pair.map(|(key, value)| (key.to_vec(), value.to_vec()))?)).collect()
             }
             Order::Apply { tree, changes } => {
@@ -52,8 +63,14 @@ impl Sled {
                         }
                     }
                 }
+                let since = SystemTime::now() - CLOCK_GRAIN;
                 tree.apply_batch(batch)?;
                 self.database.flush()?;
+                // A large page goes into a file of its own, which sled never syncs.
+                let blobs = self.blobs.read_dir().into_iter().flatten().flatten();
+                let mut fresh =
+                    blobs.filter(|blob| blob.metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= since));
+                fresh.try_for_each(|blob| File::open(blob.path()).map_or(Ok(()), |file| file.sync_data()))?;
                 self.file.sync_data().map(|()| Vec::new())
             }
         }

@@ -36,8 +36,12 @@ impl Change {
 /// Each can be repeated without harm.
 #[derive(Serialize, Deserialize)]
 enum Order {
-    Scan { tree: String, prefix: Vec<u8> },
+    Scan { tree: String, prefix: Vec<u8>, from: Vec<u8>, most: usize },
     Apply { tree: String, changes: Vec<Change> },
+}
+
+pub fn json_values<T: DeserializeOwned>(pairs: Pairs) -> io::Result<Vec<T>> {
+    pairs.iter().map(|(_, value)| Ok(serde_json::from_slice(value)?)).collect()
 }
 
 fn send(out: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
@@ -79,15 +83,20 @@ impl Database {
 
     /// In the order of their keys.
     pub fn scan(&self, prefix: impl Into<Vec<u8>>) -> io::Result<Pairs> {
+        self.scan_from(prefix.into(), Vec::new(), usize::MAX)
+    }
+
+    /// At most `most` of those whose keys are `from` or later.
+    pub fn scan_from(&self, prefix: Vec<u8>, from: Vec<u8>, most: usize) -> io::Result<Pairs> {
         if self.path.exists() {
-            self.execute(&Order::Scan { tree: self.tree.into(), prefix: prefix.into() })
+            self.execute(&Order::Scan { tree: self.tree.into(), prefix, from, most })
         } else {
             Ok(Vec::new())
         }
     }
 
     pub fn scan_json<T: DeserializeOwned>(&self, prefix: impl Into<Vec<u8>>) -> io::Result<Vec<T>> {
-        self.scan(prefix)?.iter().map(|(_, value)| Ok(serde_json::from_slice(value)?)).collect()
+        json_values(self.scan(prefix)?)
     }
 
     /// Makes all of the changes or none, and returns once they are on the disk.

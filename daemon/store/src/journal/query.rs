@@ -6,6 +6,7 @@ use std::io;
 use jiff::Timestamp;
 use memchr::memmem;
 use serde::Deserialize;
+use wisp_types::event::Event;
 
 use super::Journal;
 use super::files::{Position, read_range};
@@ -100,6 +101,19 @@ impl Journal {
             }
         }
         Ok(start)
+    }
+
+    /// The last `count` that match, oldest first.
+    pub fn last_events(&self, query: &Query, count: usize) -> io::Result<Vec<Event>> {
+        let (mut position, mut events) = (self.start_of_last(query, count)?, Vec::new());
+        loop {
+            let (lines, next) = self.read(query, position)?;
+            if lines.is_empty() {
+                return Ok(events);
+            }
+            events.extend(lines.iter().filter_map(|line| serde_json::from_str::<Event>(line).ok()));
+            position = next;
+        }
     }
 
     /// The next matching lines from `start`, and where to go on from. None are given only at the end of the journal.

@@ -9,6 +9,7 @@ mod outcomes;
 mod quotes;
 mod values;
 
+pub use outcomes::has_failed;
 use wisp_types::text::clip;
 use wisp_types::verification::{Claim, Reader};
 

@@ -45,7 +45,7 @@ pub(super) fn tallies(call: &Call, labels: &str) -> Vec<u64> {
 pub(super) const FAILED: &str = "failed|failing|failure|failures|fail|errors|error";
 
 /// A pipe hides the exit status, so the output counts too.
-fn has_failed(call: &Call) -> bool {
+pub fn has_failed(call: &Call) -> bool {
     let is_verdict = |line: &str| {
         [
             "FAIL",

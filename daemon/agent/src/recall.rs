@@ -1,0 +1,184 @@
+//! Finding again what a thread has held, for the `memory` tool and for `/show`.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use regex::RegexBuilder;
+use wisp_types::chat::Message;
+use wisp_types::text::clip;
+use wisp_types::thread::Entry;
+use wisp_types::{Failure, encoding};
+
+use crate::Services;
+use crate::thread::{Thread, on_store};
+
+const BATCH: usize = 500;
+const MAX_LINE_CHARS: usize = 2000;
+
+pub fn render(Entry { number, message, .. }: &Entry) -> String {
+    match message {
+        Message::Assistant { text, calls } => {
+            let calls = calls.iter().map(|call| format!("\ncall {}: {} {}", call.id, call.name, call.arguments));
+            format!("entry {number}, the model: {text}{}", calls.collect::<String>())
+        }
+        Message::Tool { tool, text, .. } => format!("entry {number}, {tool}:\n{text}"),
+        other => format!("entry {number}, the user: {}", other.text()),
+    }
+}
+
+impl Thread {
+    /// The stored entries that are `wanted`, from this number until one is `past` them.
+    async fn stored(
+        &mut self,
+        services: &Arc<Services>,
+        mut from: u64,
+        wanted: impl Fn(&Entry) -> bool,
+        past: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<Entry>, Failure> {
+        self.flush(services).await?;
+        let (mut found, mut most) = (Vec::new(), 2);
+        loop {
+            let id = self.about.id.clone();
+            let batch = on_store(services, move |threads| threads.entries(&id, from, most)).await?;
+            let is_last = batch.len() < most || batch.iter().any(&past);
+            (from, most) = (batch.last().map_or(from, |entry| entry.number + 1), BATCH);
+            found.extend(batch.into_iter().filter(&wanted));
+            if is_last {
+                return Ok(found);
+            }
+        }
+    }
+
+    pub async fn turn_text(&mut self, services: &Arc<Services>, turn: u64) -> Result<String, Failure> {
+        let entries = self.stored(services, 1, |entry| entry.turn == turn, |entry| entry.turn > turn).await?;
+        let missing = || Failure::usage(format!("there is no turn {turn}; this conversation has {}", self.about.turns));
+        Some(entries.iter().map(render).collect::<Vec<_>>().join("\n"))
+            .filter(|text| !text.is_empty())
+            .ok_or_else(missing)
+    }
+
+    /// An entry by its number. A tool's result is given whole, if more was kept of it than the model got.
+    pub async fn entry_text(&mut self, services: &Arc<Services>, number: u64) -> Result<String, Failure> {
+        let entry = self.stored(services, number, |entry| entry.number == number, |_| true).await?.pop();
+        let entry = entry.ok_or_else(|| {
+            Failure::usage(format!("there is no entry {number}; this conversation has {}", self.about.entries))
+        })?;
+        self.whole(services, entry).await
+    }
+
+    /// A call's result, by the call's id or the start of it; with none, the latest.
+    pub async fn output_text(&mut self, services: &Arc<Services>, id: &str) -> Result<String, Failure> {
+        let is_wanted = |entry: &Entry| matches!(&entry.message, Message::Tool { call, .. } if call.starts_with(id));
+        let entry = match self.window.iter().rev().map(|slot| &slot.entry).find(|entry| is_wanted(entry)) {
+            Some(entry) => Some(entry.clone()),
+            None => self.stored(services, 1, is_wanted, |_| false).await?.pop(),
+        };
+        self.whole(
+            services,
+            entry.ok_or_else(|| Failure::usage(format!("this conversation has no output {id}").trim_end()))?,
+        )
+        .await
+    }
+
+    async fn whole(&mut self, services: &Arc<Services>, entry: Entry) -> Result<String, Failure> {
+        let Message::Tool { call, text, .. } = entry.message else { return Ok(render(&entry)) };
+        self.flush(services).await?;
+        let id = self.about.id.clone();
+        on_store(services, move |threads| {
+            let Some(path) = threads.files(&id)?.into_iter().find(|path| path.ends_with(&call)) else {
+                return Ok(text);
+            };
+            // It is swept by when it was last used.
+            _ = path
+                .parent()
+                .map(|folder| std::fs::File::open(folder).and_then(|folder| folder.set_modified(SystemTime::now())));
+            Ok(std::fs::read(path)
+                .map_or_else(|_| text + "\n(the rest has been swept)", |bytes| encoding::decode_line(&bytes)))
+        })
+        .await
+    }
+}
+
+/// Which lines of a text are wanted.
+#[derive(Debug, Default, PartialEq)]
+pub struct Cut {
+    first: usize,
+    last: Option<usize>,
+    tail: Option<usize>,
+    pattern: Option<String>,
+}
+
+impl Cut {
+    /// Reads `from line N`, `lines A-B`, `head N` and `tail N`, and last `matching RE`.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (text, pattern) =
+            text.split_once("matching ").map_or((text, None), |(before, pattern)| (before, Some(pattern.trim())));
+        // The way to go on is given after the pattern.
+        let (pattern, more) = pattern
+            .map(|it| {
+                it.rsplit_once(" from line ")
+                    .map_or((it, String::new()), |(it, line)| (it, format!("from line {line}")))
+            })
+            .unzip();
+        let mut cut = Self { pattern: pattern.map(|it| it.trim_matches(['"', '\'', '`']).into()), ..Self::default() };
+        let text = format!("{text} {}", more.unwrap_or_default()).replace(['-', '–'], " ").replace("from line", "from");
+        let mut words = text.split_whitespace();
+        while let Some(word) = words.next() {
+            let mut number = || {
+                words
+                    .next()
+                    .and_then(|it| it.parse::<usize>().ok())
+                    .ok_or_else(|| format!("`{word}` needs a number after it"))
+            };
+            match word {
+                "from" => cut.first = number()?,
+                "lines" => (cut.first, cut.last) = (number()?, Some(number()?)),
+                "head" => cut.last = Some(number()?),
+                "tail" => cut.tail = Some(number()?),
+                _ => return Err(format!("`{word}` is not one of from line N, lines A-B, head N, tail N, matching RE")),
+            }
+        }
+        Ok(cut)
+    }
+
+    /// Numbered lines, as many as fit in `budget` bytes.
+    pub fn page(&self, text: &str, budget: usize) -> Result<String, String> {
+        let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).size_limit(1 << 20).build();
+        let pattern = self
+            .pattern
+            .as_deref()
+            .map(|it| compile(it).or_else(|_| compile(&regex::escape(it))))
+            .transpose()
+            .map_err(|error| error.to_string())?;
+        let first = self.first.max(self.tail.map_or(0, |count| (text.lines().count() + 1).saturating_sub(count)));
+        let lines = (1..=self.last.unwrap_or(usize::MAX)).zip(text.lines()).skip(first.saturating_sub(1));
+        let mut page = String::new();
+        for (number, line) in lines.filter(|(_, line)| pattern.as_ref().is_none_or(|pattern| pattern.is_match(line))) {
+            let row = format!("{number}\t{}\n", clip(line, MAX_LINE_CHARS.min(budget)));
+            if !page.is_empty() && page.len() + row.len() > budget {
+                return Ok(page + &format!("[more: ask again, ending with from line {number}]"));
+            }
+            page += &row;
+        }
+        Ok(page + "[end of what recall found]")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Cut;
+
+    #[test]
+    fn a_text_is_cut_and_paged() {
+        let page = |cut: &str, budget| {
+            Cut::parse(cut).unwrap().page("a\nb(\nA\nc", budget).unwrap().replace("[end of what recall found]", "")
+        };
+        assert_eq!(
+            [page("lines 2-3", 99), page("head 1", 99), page("tail 1", 99)],
+            ["2\tb(\n3\tA\n", "1\ta\n", "4\tc\n"]
+        );
+        assert_eq!([page("matching ^a from line 2", 99), page("matching (", 99)], ["3\tA\n", "2\tb(\n"]);
+        assert_eq!(page("", 5), "1\ta\n[more: ask again, ending with from line 2]");
+        assert!(Cut::parse("sideways").is_err() && Cut::parse("head").is_err());
+    }
+}
