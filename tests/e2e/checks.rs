@@ -81,7 +81,8 @@ fn the_model_step_is_a_side_call_and_its_failure_costs_nothing() {
         assert_eq!(report["text"], "I checked: the colour is green.");
         report["verification"].clone()
     };
-    let flagged = checked(say(r#"{"verdict": "unsupported", "claim": "The colour is green", "reason": "it printed blue"}"#));
+    let flagged =
+        checked(say(r#"{"verdict": "unsupported", "claim": "The colour is green", "reason": "it printed blue"}"#));
     assert_eq!((&flagged["method"], flagged["claims"].as_array().unwrap().len()), (&json!("model"), 1), "{flagged}");
     assert!(world.model.requests().pop().unwrap()["tools"].is_null());
     let failed = checked(Step::Fail(400, json!({ "error": "no" })));

@@ -65,7 +65,7 @@ fn killing_the_worker_fails_one_turn_and_waiting_requests_live_on() {
     assert_eq!(world.status()["pid"], status["pid"]);
     world.as_person(&["approvals", "approve", &id]);
     waiting.finish().ok();
-    world.configure(json!({ "local": { "contextLength": 1536 } }));
+    world.configure(json!({ "local": { "contextLength": 2048 } }));
     has(&world.wisp(&["Talk"]).ok(), "aaaa");
 }
 

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod approvals;
+mod checks;
 mod crashes;
 mod daemon;
 mod docs;
@@ -17,4 +18,6 @@ mod replies;
 mod sandbox;
 mod servers;
 mod service;
+mod threads;
+mod tools;
 mod turns;

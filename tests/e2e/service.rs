@@ -105,7 +105,7 @@ fn a_daemon_whose_home_is_deleted_exits_and_one_that_loses_its_socket_finishes_f
     world.wait_for_exit(lock);
     world.wisp(&["facts", "propose", "decision a = b"]).ok();
     let lock = world.lock_file();
-    world.shell("rm -r ../.wisp").ok();
+    world.shell("rm -rf ../.wisp").ok();
     world.wait_for_exit(lock);
     assert!(!world.wisp_home.exists());
 }

@@ -22,7 +22,7 @@ fn a_thread_goes_on_after_the_daemon_is_killed_in_the_middle_of_a_call() {
     world.wisp(&["--save", "paint", "Which colour?"]).ok();
     let turn = world.start(&["--resume", "paint", "And then?"]);
     world.wait_for_event("policy.decision", 2);
-    world.wisp(&["--resume", "paint", "Meanwhile"]).fails(64, "in use");
+    world.wisp(&["--resume", "paint", "Meanwhile"]).fails(1, "open in another session");
     world.kill(&world.status()["pid"]);
     turn.finish();
 
@@ -31,7 +31,9 @@ fn a_thread_goes_on_after_the_daemon_is_killed_in_the_middle_of_a_call() {
     assert_eq!([said[0].as_str(), said.last().unwrap()], ["Which colour?", "Go on"]);
     has(&results[0], "teal");
     results[1..].iter().for_each(|result| has(result, "may or may not"));
-    ["# paint", "> Which colour?", "Teal."].iter().for_each(|it| has(&world.wisp(&["threads", "show", "paint"]).ok(), it));
+    ["# paint", "> Which colour?", "Teal."]
+        .iter()
+        .for_each(|it| has(&world.wisp(&["threads", "show", "paint"]).ok(), it));
     world.wisp(&["--resume", "pant", "Hi"]).fails(64, "wisp threads");
     world.wisp(&["--save", "paint", "Hi"]).fails(64, "taken");
 }
@@ -44,12 +46,16 @@ fn deleting_a_thread_takes_its_output_and_says_what_the_journal_keeps() {
         world.wisp(&["--save", name, "Count"]).ok();
     }
     let kept = || -> Vec<_> {
-        world.recorded("output.kept", "path").iter().map(|path| std::fs::exists(path.as_str().unwrap()).unwrap()).collect()
+        world
+            .recorded("output.kept", "path")
+            .iter()
+            .map(|path| std::fs::exists(path.as_str().unwrap()).unwrap())
+            .collect()
     };
     assert_eq!(kept(), [true, true]);
     has(&world.wisp(&["threads", "delete", "one"]).ok(), "The journal still has");
     assert_eq!((kept(), listed(&world).len()), (vec![false, true], 1));
-    world.wisp(&["threads", "export", "one"]).fails(64, "one");
+    world.wisp(&["threads", "export", "one"]).fails(1, "no thread `one`");
 }
 
 #[test]
@@ -83,16 +89,17 @@ fn the_answer_to_a_parked_question_reaches_the_next_turn_once() {
 #[test]
 fn the_persons_word_outranks_the_models_and_a_script_keeps_nothing_for_good() {
     let world = World::default();
+    world.configure(json!({ "context": { "memory": true } }));
     world.model.script([call("memory", json!({ "request": "note decision colour = red" }))]);
-    let shown = chat(&world, "/fact decision colour = teal\nPaint it\n/fact preference indent = tabs\n/facts\n");
+    let shown = chat(&world, "/fact decision colour = teal\nPaint it\n/facts\n");
     has(&world.model.heard("tool")[0], "outranks");
     ["teal (person)", "wisp facts keep"].iter().for_each(|text| has(&shown, text));
     world.wisp(&["Hi"]).ok();
-    lacks(&world.model.heard("system")[0], "tabs");
+    lacks(&world.model.heard("system")[0], "teal");
 
     world.as_person(&["facts", "keep", &world.wisp(&["facts", "pending"]).ok()[..8]]);
     world.wisp(&["Hi"]).ok();
-    has(&world.model.heard("system")[0], "tabs");
+    has(&world.model.heard("system")[0], "teal");
 }
 
 #[test]

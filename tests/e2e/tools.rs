@@ -123,17 +123,24 @@ fn the_date_and_the_machine_are_read_without_a_command() {
 }
 
 #[test]
-fn inspect_shows_the_settings_without_their_keys() {
+fn inspect_shows_neither_keys_nor_other_conversations() {
     let world = World::default();
     world.configure(json!({ "openai": { "apiKey": "hunter2hunter2" } }));
     let told = results(&world, [call("inspect", json!({ "what": "config" }))]);
     has(&told[0], "openai:scripted");
     lacks(&told[0], "hunter2");
+
+    let other = world.events(&["prompt"])[0]["session"].clone();
+    let audit = |session| call("inspect", json!({ "what": "audit", "session": session }));
+    let told = results(&world, [audit(other), audit(json!("current"))]);
+    has(&told[0], "error: this thread's sessions are");
+    has(&told[1], "session.start");
 }
 
 #[test]
 fn memory_finds_the_middle_of_a_large_output_and_takes_notes() {
     let world = World::default();
+    world.configure(json!({ "context": { "memory": true } }));
     let told = results(
         &world,
         [

@@ -99,11 +99,12 @@ fn chat_keeps_its_prefix_and_makes_room_when_the_window_is_full() {
     world.model.script([say("A."), say("B."), overflow, say("C.")]);
     let ran = world.shell("printf 'one\\ntwo\\nthree\\n/quit\\n' | $WISP chat");
     assert_eq!(ran.stdout, "A.\nB.\nC.\n");
-    has(&ran.stderr, "no longer sees 2 earlier messages");
+    has(&ran.stderr, "no longer sees 4 earlier messages");
     let sent: Vec<_> =
         world.model.requests().iter().map(|request| request["messages"].as_array().unwrap().clone()).collect();
     assert!(sent[1].starts_with(&sent[0]));
-    assert_eq!(world.model.heard("user"), ["two", "three"]);
+    let [said] = &world.model.heard("user")[..] else { panic!("more than the last prompt was left") };
+    ["The task: one", "the user: two", "three"].iter().for_each(|text| has(said, text));
 }
 
 #[test]

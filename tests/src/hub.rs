@@ -114,7 +114,7 @@ pub fn sharded_model(shards: usize) -> Files {
     let weights = (1..).zip(shapes.chunks(shapes.len().div_ceil(shards))).map(shard);
     let config = json!({
         "model_type": "llama", "hidden_size": WIDTH, "intermediate_size": WIDTH, "num_hidden_layers": 1, "num_attention_heads": 1,
-        "max_position_embeddings": 1536, "rms_norm_eps": 1e-5, "vocab_size": size,
+        "max_position_embeddings": 2048, "rms_norm_eps": 1e-5, "vocab_size": size,
     });
     let tokenizer = json!({
         "added_tokens": Value::from_iter(specials), "model": { "vocab": vocabulary, "merges": ["a a"] },

@@ -95,6 +95,7 @@ struct State {
     script: VecDeque<Step>,
     requests: Vec<Value>,
     pages: HashMap<String, Value>,
+    improviser: Option<fn(&Value) -> Step>,
 }
 
 pub struct Model {
@@ -111,8 +112,9 @@ impl Model {
             let step = if request.path.contains("/chat") {
                 let mut body: Value = serde_json::from_slice(&request.body).unwrap();
                 body["authorization"] = request.header("authorization").into();
+                let step = state.script.pop_front().or_else(|| state.improviser.map(|improvise| improvise(&body)));
                 state.requests.push(body);
-                state.script.pop_front().unwrap_or_else(|| say("Done."))
+                step.unwrap_or_else(|| say("Done."))
             } else {
                 state.pages.get(&request.path).map_or(Step::Fail(404, json!({})), |page| Step::Fail(200, page.clone()))
             };
@@ -134,6 +136,11 @@ impl Model {
     /// Once these are used up it says `Done.`
     pub fn script(&self, steps: impl IntoIterator<Item = Step>) {
         self.state.lock().unwrap().script.extend(steps);
+    }
+
+    /// What it says to a request once the script is used up.
+    pub fn improvise(&self, improviser: fn(&Value) -> Step) {
+        self.state.lock().unwrap().improviser = Some(improviser);
     }
 
     pub fn requests(&self) -> Vec<Value> {

@@ -95,11 +95,15 @@ impl Threads {
             Action::Show { name } => (name, SHOWN_LINES),
             Action::Export { name } => (name, usize::MAX),
             Action::Delete { name } => {
-                let About { id, .. } =
-                    Daemon::connect().await?.threads().delete(ThreadName { name }).await?.get_ref().parse()?;
+                let daemon = Daemon::connect().await?;
+                let mut parts = daemon.threads().show(ThreadName { name: name.clone() }).await?.into_inner();
+                let head: Option<Transcript> = parts.message().await?.map(|part| part.parse()).transpose()?;
+                drop(parts);
+                let About { id, .. } = daemon.threads().delete(ThreadName { name }).await?.get_ref().parse()?;
                 return print(&format!(
                     "Thread {id} is deleted, with its kept outputs and the engine's saved state.\n\
-                     The journal still has its prompts, replies, calls and results: `wisp logs --session {id}`."
+                     The journal still has its prompts, replies, calls and results: `wisp logs --session` {}.",
+                    head.map(|head| head.sessions.join(", ")).unwrap_or_default()
                 ));
             }
         };

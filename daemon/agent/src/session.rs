@@ -116,6 +116,7 @@ impl Session {
         save.map(|name| services.name_thread(&mut thread.about, &name)).transpose()?;
         thread.state.instructions = instructions.or(thread.state.instructions.take());
         thread.state.facts.retain(|fact| fact.scope == FactScope::Thread);
+        thread.join(&id);
         let its_own = || {
             services.model(&thread.about.model, config, &caller).or_else(|_| services.model("system", config, &caller))
         };
@@ -126,7 +127,7 @@ impl Session {
         let recorder = Recorder::new(
             Arc::clone(&services.journal),
             id.clone(),
-            Markers::new(config.redaction.enabled),
+            Markers::new(config.redaction.enabled).after(thread.state.markers),
             Some(feed),
         );
         let terms = Terms {
@@ -166,6 +167,8 @@ impl Session {
             model: None,
             speaker: None,
             tools,
+            turns: thread.about.turns,
+            markers_recorded: thread.state.markers,
             thread,
             density: 1.0,
             schema,
@@ -173,8 +176,6 @@ impl Session {
             spent: Spent::default(),
             is_person,
             entry_point,
-            turns: 0,
-            markers_recorded: 0,
         };
         model.into_iter().for_each(|model| session.adopt(model));
         Ok(session)
@@ -228,13 +229,14 @@ impl Session {
             }
         };
         self.visit.end_turn();
-        if let Err(failure) = self.thread.flush(&self.services).await {
-            self.recorder.tell(Update::Note(format!("the thread was not saved: {failure}")));
-        }
         let markers = self.recorder.markers().given().split_off(self.markers_recorded);
         if !markers.is_empty() {
             self.markers_recorded += markers.len();
             self.recorder.record(Redaction { source: "tools".into(), markers });
+        }
+        self.thread.state.markers = self.markers_recorded;
+        if let Err(failure) = self.thread.flush(&self.services).await {
+            self.recorder.tell(Update::Note(format!("the thread was not saved: {failure}")));
         }
         handled.unwrap_or_else(Update::Failed)
     }

@@ -29,16 +29,17 @@ impl Services {
         Ok(())
     }
 
-    /// What the engine has saved may hold the thread's instructions, and is only a cache, so all of that goes too.
+    /// What the engine has saved holds instructions and facts, and is only a cache, so it goes when any of those do.
+    pub fn clear_engine_cache(&self) {
+        let files = fs::read_dir(self.door.home.engine_cache()).into_iter().flatten().flatten();
+        files.for_each(|file| _ = fs::remove_file(file.path()));
+    }
+
     pub fn delete_thread(&self, name: &str) -> Result<About, Failure> {
         let about = self.threads.find(name, None)?;
         self.threads.delete(&about.id)?;
         self.models.release(&about.id);
-        fs::read_dir(self.door.home.engine_cache())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|file| _ = fs::remove_file(file.path()));
+        self.clear_engine_cache();
         self.recorder.record(ThreadDeleted { thread: about.id.clone(), by: "person".into() });
         Ok(about)
     }

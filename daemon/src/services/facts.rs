@@ -28,10 +28,10 @@ impl Facts for Api {
     }
 
     async fn delete(&self, request: Request<v1::FactId>) -> Reply<v1::Document> {
-        document(
-            &self
-                .blocking(move |state| state.inbox().facts.delete(&request.get_ref().id, &state.services.recorder))
-                .await?,
-        )
+        let deleting = self.blocking(move |state| {
+            let deleted = state.inbox().facts.delete(&request.get_ref().id, &state.services.recorder);
+            deleted.inspect(|_| state.services.clear_engine_cache())
+        });
+        document(&deleting.await?)
     }
 }

@@ -21,7 +21,13 @@ impl Threads for Api {
         let reading = self.blocking(move |state| {
             let about = state.services.threads.find(&request.get_ref().name, None)?;
             let stored = state.services.threads.state(&about.id)?;
-            Ok(Transcript { about, facts: stored.facts, summary: stored.summary, messages: Vec::new() })
+            Ok(Transcript {
+                about,
+                facts: stored.facts,
+                summary: stored.summary,
+                sessions: stored.sessions,
+                messages: Vec::new(),
+            })
         });
         let (api, head) = (self.clone(), reading.await?);
         let starts = (1..=head.about.entries.max(1)).step_by(ENTRIES_IN_PART);

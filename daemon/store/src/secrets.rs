@@ -73,6 +73,11 @@ impl Markers {
         Self { off: !enabled, ..Self::default() }
     }
 
+    /// For a thread that has this many already, so that no number stands for two secrets.
+    pub fn after(self, taken: usize) -> Self {
+        Self { digests: Mutex::new(vec![String::new(); taken.min(Self::MOST)]), ..self }
+    }
+
     /// The markers given out so far.
     pub fn given(&self) -> Vec<String> {
         (1..=self.digests.lock().len()).map(|number| format!("{MARKER_START}{number}]")).collect()
@@ -128,6 +133,13 @@ impl Markers {
                 before.ends_with(['/', '.']) && !after.starts_with('@') || after.starts_with(['/', '.']);
             if is_program || is_part_of_name { token.as_str().into() } else { self.marker(token.as_str()) }
         })
+    }
+
+    /// A call's arguments, which are JSON, as the journal has them.
+    pub fn mask_arguments(&self, json: &str) -> String {
+        let Ok(mut arguments) = serde_json::from_str(json) else { return json.into() };
+        strings(&mut arguments).into_iter().for_each(|text| *text = self.mask_command(text).into());
+        arguments.to_string()
     }
 
     /// Masks each command in an event. Output is masked where it is made, before the model sees it.

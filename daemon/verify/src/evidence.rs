@@ -80,6 +80,10 @@ impl Call {
                 && (self.parts().count() > 1 || self.words().count() > 2 && self.has_word("rm|mkdir"))
     }
 
+    pub(crate) fn was_cut_off(&self) -> bool {
+        self.exit_status.is_some_and(|status| status < 0)
+    }
+
     pub(crate) fn line(&self) -> &str {
         self.command.as_deref().unwrap_or_default()
     }

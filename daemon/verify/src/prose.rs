@@ -3,7 +3,14 @@
 /// A clause with one of these says what might be, and not what is.
 const HEDGES: &str = "if|unless|assuming|suppose|provided|once|whenever|until|whether|would|should|could|might|may|will|must|can|shall|let\
     |try|want|need|needs|hope|hopefully|expect|expected|expecting|wish|probably|likely|maybe|perhaps|example|e.g|imagine|imaginary|hypothetical\
-    |usually|typically|normally|generally|means|mean|meaning|suggest|recommend|ensure|make sure|supposed|to be|going to|plan|todo|only when";
+    |usually|typically|normally|generally|means|mean|meaning|suggest|recommend|ensure|make sure|supposed|to be|going to|plan|todo|only when\
+    |as soon as|as long as|making sure|worth|before you|after you|check that|verify that|confirm that|in case|advises|gets|requires|goal|ideally";
+/// What follows one of these in its paragraph is all supposed.
+const SUPPOSITIONS: &str = "imagine|suppose|picture|let say|for example|for instance|hypothetically|pretend";
+/// What can be written for the person to send as their own.
+const DRAFTS: &str =
+    "email|e-mail|message|note|letter|draft|description|comment|announcement|post|ticket|wording|template|reply|entry";
+const FINITE_VERBS: &str = "is|are|was|were|has|have|had|do|does|did|can|cannot|will|would|should|now|came|went|ran|got|took|gave|found|said|pass|fail";
 /// A sentence that opens with one of these is all condition.
 const CONDITIONS: &str = "if|unless|assuming|suppose|provided|once|when|whenever|should|had|to|imagine|say|next|please";
 /// What introduces a list or a block that is no report.
@@ -184,9 +191,20 @@ impl Statement {
         let words = &self.words;
         let starts_clause = |at: &usize| {
             let has_subject = || {
-                words
-                    .get(at + 1)
-                    .is_some_and(|next| next.is("i|we|you|it|they|the|all|a|there|everything|nothing|no|both|your"))
+                let rest = &words[at + 1..];
+                let has_verb = || {
+                    let own = &rest[..position(rest, ",|;|to|—").unwrap_or(rest.len())];
+                    let is_inflected = |word: &Word| {
+                        word.form == Form::Plain && word.text.ends_with("ed")
+                            || word.text.ends_with('s') && word.file().is_none()
+                    };
+                    has(own, FINITE_VERBS) || own.iter().skip(2).any(is_inflected)
+                };
+                // "The import and the call in a.py" is one object.
+                rest.first().is_some_and(|next| {
+                    next.is("i|we|you|it|they|all|there|everything|nothing|no|both|neither|none")
+                        || next.is("the|a|your") && has_verb()
+                })
             };
             words[*at].is(CONJUNCTIONS)
                 || words[*at].is(";|—")
@@ -233,6 +251,16 @@ fn item(line: &str) -> Option<(&str, bool)> {
     let rest =
         ["- ", "* ", "• ", "+ "].iter().find_map(|bullet| line.strip_prefix(bullet)).or_else(numbered)?.trim_start();
     Some(rest.strip_prefix("[x]").map_or((rest, rest.starts_with("[ ]")), |rest| (rest, false)))
+}
+
+/// Whether what follows is in the person's voice, and not the model's.
+fn opens_draft(line: &str) -> bool {
+    let own = words(&line[..line.floor_char_boundary(200)]);
+    let offers = has(&own, DRAFTS)
+        && has(&own, "you can|you could|you might|draft|here a|here an|here is a|here is an|how about");
+    offers && line.ends_with(':')
+        || position(&own, "subject :|dear") == Some(0)
+        || position(&own, "hi|hello|hey") == Some(0) && own.len() <= 4 && line.ends_with(',')
 }
 
 pub fn read(reply: &str) -> Prose {
@@ -286,6 +314,9 @@ pub fn read(reply: &str) -> Prose {
             prose.blocks.push(block("", [line].into_iter().chain(rest).map(|line| line[1..].trim()).collect()));
             continue;
         }
+        if opens_draft(line) {
+            break;
+        }
         let cells: Vec<_> = line.trim_matches('|').split('|').map(str::trim).collect();
         let (text, is_listed) = match (line.starts_with('|'), item(line)) {
             (true, _) if header.is_none() => {
@@ -303,6 +334,10 @@ pub fn read(reply: &str) -> Prose {
             is_listed && (is_hedged(&lead) || has(&lead, OTHER_LEADS) && !has(&lead, "i|we|you have|summary"));
         for sentence in sentences(&text) {
             let own = words(sentence);
+            if position(&own, SUPPOSITIONS) == Some(0) {
+                lead = own;
+                break;
+            }
             let is_conditional =
                 own.iter().find(|word| !word.is("and|but|so|then|yes|,|:")).is_some_and(|first| first.is(CONDITIONS));
             let introduction = if is_listed { lead.clone() } else { Vec::new() };

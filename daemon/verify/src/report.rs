@@ -23,8 +23,14 @@ pub fn ran(events: &[Event], reply: &str, tools: &[String]) -> Option<String> {
         }
     }
     if tallies.is_empty() {
-        let mut words = reply.split(|c: char| !c.is_alphanumeric() && c != '_');
-        return words.any(|word| tools.iter().any(|tool| tool == word)).then(|| "no tools".into());
+        // Some names are everyday words, which count only when they are written as names.
+        let is_named = |tool: &String| match tool.contains('_') {
+            true => reply.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == tool),
+            false => {
+                [format!("`{tool}`"), format!("{tool}("), format!("{tool} tool")].iter().any(|it| reply.contains(it))
+            }
+        };
+        return tools.iter().any(is_named).then(|| "no tools".into());
     }
     let mut entries: Vec<_> =
         tallies.iter().take(MAX_NAMED_TOOLS).map(|(tool, statuses)| tally(tool, statuses)).collect();
@@ -176,6 +182,6 @@ mod tests {
     fn a_reply_that_names_a_tool_when_none_ran_is_told_so() {
         let tools = ["read_file".to_owned()];
         assert_eq!(ran(&[], "I used `read_file` on it.", &tools).as_deref(), Some("no tools"));
-        assert_eq!(ran(&[], "Lima.", &tools), None);
+        assert_eq!(ran(&[], "I can inspect it.", &["inspect".into()]), None);
     }
 }

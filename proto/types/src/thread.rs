@@ -77,6 +77,10 @@ pub struct State {
     /// What the model has yet to be told, and what of that was a command's output.
     pub news: Vec<String>,
     pub seen: Vec<Seen>,
+    /// The latest sessions that have had it, under which the journal has its events.
+    pub sessions: Vec<String>,
+    /// How many secrets have been given markers.
+    pub markers: usize,
 }
 
 /// `wisp threads show --json`, and `export`.
@@ -86,6 +90,8 @@ pub struct Transcript {
     pub about: About,
     pub facts: Vec<Fact>,
     pub summary: String,
+    #[serde(default)]
+    pub sessions: Vec<String>,
     pub messages: Vec<Entry>,
 }
 

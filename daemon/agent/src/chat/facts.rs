@@ -46,7 +46,10 @@ impl Session {
                 let fact = self.take_fact(id)?;
                 self.recorder.record(FactMoved { fact: fact.clone(), from: fact.scope, to, by: FactSource::Person });
                 let placed = self.place_fact(Fact { source: FactSource::Person, ..fact.clone() }, to).await;
-                placed.inspect_err(|_| self.thread.state.facts.push(fact))
+                if placed.is_err() && !self.thread.state.facts.iter().any(|other| other.is_about_same(&fact)) {
+                    self.thread.state.facts.push(fact);
+                }
+                placed
             }
             _ => {
                 let fact = Fact::parse(words, FactSource::Person).map_err(Failure::usage)?;
@@ -68,9 +71,10 @@ impl Session {
             None if !id.starts_with(FactScope::Permanent.letter()) => {
                 Err(Failure::usage(format!("there is no fact {id}; /facts lists them")))
             }
-            None if self.is_person => {
-                self.visit.inbox().facts.delete(id, &self.recorder).inspect(|_| self.speaker = None)
-            }
+            None if self.is_person => self.visit.inbox().facts.delete(id, &self.recorder).inspect(|_| {
+                self.speaker = None;
+                self.services.clear_engine_cache();
+            }),
             None => Err(Failure::forbidden("only a person at a terminal can change a permanent fact")),
         }
     }

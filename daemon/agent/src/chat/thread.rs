@@ -45,6 +45,7 @@ impl Session {
         let mut old = std::mem::replace(&mut self.thread, Thread::new(about, &self.services.threads)?);
         self.services.models.release(&old.about.id);
         self.visit.terms.thread.clone_from(&self.thread.about.id);
+        self.thread.join(&self.visit.terms.session);
         self.visit.forget_files();
         old.state.facts.retain(|fact| fact.scope == FactScope::Session);
         old.state.facts.iter().for_each(|fact| self.thread.add_news(format!("(Remember: {fact})"), None));

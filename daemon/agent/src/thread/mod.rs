@@ -18,6 +18,7 @@ use wisp_types::thread::{About, Entry, Seen, Source, State};
 use wisp_verify::Call;
 
 const MAX_TITLE_CHARS: usize = 80;
+const MAX_SESSIONS: usize = 200;
 const MAX_OPENING_CHARS: usize = 500;
 /// How much of the earlier turns' output a reply is checked against.
 const MAX_EARLIER_BYTES: usize = 1 << 20;
@@ -61,6 +62,12 @@ impl Thread {
             text.insert_str(0, &format!("{}\n\n", self.state.preface));
         }
         messages
+    }
+
+    pub fn join(&mut self, session: &str) {
+        let sessions = &mut self.state.sessions;
+        sessions.drain(..(sessions.len() + 1).saturating_sub(MAX_SESSIONS));
+        sessions.push(session.into());
     }
 
     pub fn last(&self) -> Option<&Message> {
@@ -133,7 +140,9 @@ impl Thread {
 
     /// What a reply may rest on besides this turn's own calls: the earlier calls, and all that the person has said.
     pub fn support(&self) -> (Vec<Call>, String) {
-        let (mut calls, mut said, mut arguments) = (Vec::new(), vec![self.state.preface.clone()], Vec::new());
+        let (mut calls, mut said, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
+        // The summary is the model's own word, but it is all that is left of the calls that it tells of.
+        said.push(self.state.preface.clone());
         for Slot { entry, .. } in &self.window {
             let is_earlier = entry.turn < self.about.turns;
             match (&entry.message, &entry.source) {

@@ -49,7 +49,7 @@ impl Thread {
 
     /// Starts saving what has changed, after any save before it.
     pub fn save(&mut self, services: &Arc<Services>) {
-        if self.about.entries == 0 && self.about.name.is_none() {
+        if self.about.entries == 0 && self.about.name.is_none() && self.new_files.is_empty() {
             return;
         }
         self.about.updated = Timestamp::now();

@@ -103,6 +103,10 @@ impl Tool for Inspect {
             What::Audit | What::Calls => {
                 let kinds = if what == What::Calls { vec!["tool".into()] } else { Vec::from_iter(arguments.optional::<String>("kind")?.filter(|kind| !kind.is_empty())) };
                 let session = arguments.optional::<String>("session")?.filter(|id| !id.is_empty() && id != "current").unwrap_or_else(|| terms.session.clone());
+                // Another conversation is not this one's model's to read.
+                if session != terms.session && !thread.state.sessions.contains(&session) {
+                    return Err(Problem::failed(format!("this thread's sessions are {}", thread.state.sessions.join(", "))));
+                }
                 let (query, services) = (Query { session: Some(session), kinds, ..Query::default() }, Arc::clone(services));
                 let count = if turn.is_some() { SEARCHED_EVENTS } else { 2 * last + 1 };
                 let mut found = tokio::task::spawn_blocking(move || services.journal.last_events(&query, count)).await.map_err(Problem::failed)?.map_err(Problem::failed)?;

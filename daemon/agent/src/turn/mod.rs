@@ -196,7 +196,11 @@ impl Session {
         // Servers leave ids out and repeat them, and some templates want exactly nine letters and digits.
         calls.iter_mut().for_each(|call| call.id = id::random(9));
         let arguments: Vec<_> = calls.iter_mut().map(tools::read_arguments).collect();
-        self.thread.push(Message::Assistant { text, calls: calls.clone() }, None);
+        let masked = |call: &ToolCall| ToolCall {
+            arguments: step.recorder.markers().mask_arguments(&call.arguments),
+            ..call.clone()
+        };
+        self.thread.push(Message::Assistant { text, calls: calls.iter().map(masked).collect() }, None);
         self.thread.save(&self.services);
         let mut halt = None;
         for (call, arguments) in calls.iter().zip(arguments) {

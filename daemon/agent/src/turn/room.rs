@@ -17,6 +17,10 @@ const DISTIL: &str = " Then, for each lasting decision or preference of the user
 const MAX_DISTILLED: usize = 6;
 const MIN_SUMMARY_TOKENS: usize = 80;
 
+fn fact_in(line: &str) -> Option<&str> {
+    line.trim_matches([' ', '-', '*', '`']).strip_prefix("fact:")
+}
+
 impl Session {
     /// Brings a prompt of `estimate` tokens under `limit`, and well under it if it can. False if nothing could go.
     pub(super) async fn make_room(&mut self, step: Step<'_>, speaker: &Speaker, estimate: usize, limit: usize) -> bool {
@@ -78,20 +82,20 @@ impl Session {
                 Prompt::aside(vec![Message::system(instructions), Message::user(record.trim())], tokens as u32 + 100);
             written = speaker.aside(prompt, step, &mut self.spent, &config.budget).await;
         }
-        let (method, text) = match &written {
-            Ok(text) => {
-                let prose = text.lines().filter(|line| !line.contains("fact:")).collect::<Vec<_>>().join(" ");
+        let prose = |text: &String| text.lines().filter(|line| fact_in(line).is_none()).collect::<Vec<_>>().join(" ");
+        let (method, text) = match written.as_ref().ok().map(prose).filter(|prose| !prose.trim().is_empty()) {
+            Some(prose) => {
                 let kept = prose.len() * tokens / estimated_tokens(&prose).max(tokens);
                 ("model", prose[..prose.floor_char_boundary(kept)].to_owned())
             }
-            Err(_) => {
+            None => {
                 ("extract", condense::newest(&old.lines().map(String::from).chain(lines).collect::<Vec<_>>(), tokens))
             }
         };
         let noted = written
             .iter()
             .flat_map(|text| text.lines())
-            .filter_map(|line| Fact::parse(line.split_once("fact:")?.1.trim_end_matches('`'), FactSource::Model).ok());
+            .filter_map(|line| Fact::parse(fact_in(line)?, FactSource::Model).ok());
         let noted: Vec<_> = noted
             .filter(|fact| distils && fact.check_subject(&config.facts.kinds).is_ok() && fact.subject != "task")
             .take(MAX_DISTILLED)

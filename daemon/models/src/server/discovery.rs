@@ -113,9 +113,11 @@ pub async fn list(endpoint: &Endpoint) -> Result<Vec<Offered>, String> {
 pub async fn describe(endpoint: &Endpoint, name: &str) -> Result<Offered, String> {
     if endpoint.runtime == Runtime::Ollama {
         let shown = show(endpoint, name).await?;
-        let is_disguised = shown.is_remote && !name.to_lowercase().ends_with("cloud");
+        let is_disguised = shown.is_remote && !crate::ModelName::Served(Runtime::Ollama, name.into()).is_cloud();
         return if is_disguised {
-            Err(format!("`{name}` runs in Ollama's cloud; to allow that, use its name that ends in `cloud`"))
+            Err(format!(
+                "`{name}` runs in Ollama's cloud; to allow that, use its name that ends in `:cloud` or `-cloud`"
+            ))
         } else {
             Ok(shown)
         };

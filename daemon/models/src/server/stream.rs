@@ -133,8 +133,10 @@ impl Assembler {
             self.indexes.iter().rposition(|known| *known == index).and_then(|at| self.completion.calls.get_mut(at));
         // Some servers give every call index 0, and some repeat the name in every fragment.
         let is_another = |call: &ToolCall| {
-            let is_complete =
-                || call.arguments.trim_end().ends_with('}') && serde_json::from_str::<Value>(&call.arguments).is_ok();
+            let is_complete = || {
+                call.arguments.trim_end().trim_end_matches('"').ends_with('}')
+                    && serde_json::from_str::<Value>(&call.arguments).is_ok()
+            };
             !id.is_empty() && !call.id.is_empty() && id != call.id
                 || !name.is_empty() && !call.name.is_empty() && name != call.name
                 || arguments.trim_start().starts_with(['{', '"']) && is_complete()

@@ -29,6 +29,14 @@ fn sends_more(old: &Backend, new: &Backend) -> bool {
         || new.enabled && !old.enabled
 }
 
+/// A cap on cost is only as tight as the prices.
+fn charges_less(old: &Backend, new: &Backend) -> bool {
+    old.models.iter().filter_map(|(name, model)| Some((name, model.price.as_ref()?))).any(|(name, was)| {
+        let is = new.models.get(name).and_then(|model| model.price.as_ref());
+        is.is_none_or(|is| is.input < was.input || is.output < was.output)
+    })
+}
+
 /// Whether `new` would permit, hide or send anything that `old` would not.
 pub fn loosens(old: &Config, new: &Config) -> bool {
     let (was, is) = (&old.command_policy.sandbox, &new.command_policy.sandbox);
@@ -56,6 +64,8 @@ pub fn loosens(old: &Config, new: &Config) -> bool {
         gains(&old.trusted_publishers(), &new.trusted_publishers()),
         rises(old.budget.tokens_per_session, new.budget.tokens_per_session),
         rises(old.budget.cost_per_session, new.budget.cost_per_session),
+        old.budget.cost_per_session.is_some()
+            && Runtime::servers().any(|runtime| charges_less(old.backend(runtime), new.backend(runtime))),
         is_remote(new) && new.model != old.model,
         gains(&new.tools.disabled, &old.tools.disabled),
         Runtime::servers().any(|runtime| sends_more(old.backend(runtime), new.backend(runtime))),
@@ -99,5 +109,11 @@ mod tests {
                 "{stricter}"
             );
         }
+        let priced = |input: u8| {
+            config(&format!(
+                r#"{{"budget":{{"costPerSession":1}},"openai":{{"models":{{"m":{{"price":{{"input":{input}}}}}}}}}}}"#
+            ))
+        };
+        assert!(loosens(&priced(2), &priced(1)) && !loosens(&priced(1), &priced(2)));
     }
 }

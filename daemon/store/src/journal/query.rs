@@ -6,7 +6,7 @@ use std::io;
 use jiff::Timestamp;
 use memchr::memmem;
 use serde::Deserialize;
-use wisp_types::event::Event;
+use wisp_types::event::{Details, Event};
 
 use super::Journal;
 use super::files::{Position, read_range};
@@ -64,7 +64,10 @@ impl Query {
         let is_possible = (self.kinds.is_empty() || self.kinds.iter().any(mentions))
             && self.session.iter().chain(&self.tool).all(mentions);
         let is_wanted = |fields: Fields| {
-            (self.kinds.is_empty() || self.kinds.iter().any(|kind| *kind == fields.kind || kind == fields.family()))
+            // `response` is a kind, and so does not stand for `response.verification` too.
+            let is_named =
+                |name: &String| *name == fields.kind || name == fields.family() && !Details::KINDS.contains(&&**name);
+            (self.kinds.is_empty() || self.kinds.iter().any(is_named))
                 && self.session.as_ref().is_none_or(|session| fields.session.starts_with(session))
                 && self.tool.as_ref().is_none_or(|tool| *tool == fields.details.tool)
                 && self.since.is_none_or(|since| fields.time >= since)

@@ -74,8 +74,13 @@ fn voice(clause: &[Word], at: usize, is_request: bool) -> Option<Voice> {
             .then_some(Voice::First)
             .filter(|_| before.len() <= 3 && !is_hedged(before) && !is_negated(before));
     }
+    // "a.py: added a test", in a list of what was done.
+    if matches!(before, [name, colon] if name.file().is_some() && colon.is(":|—")) && is_past && is_request {
+        return Some(Voice::Implied);
+    }
     // "It was deleted" and "cache cleared" answer a request to do it. After a question they tell of what was found.
     let is_passive = has(auxiliaries, "was|were") && !verb.is("set|put|read|hit|made|gone")
+        || has(auxiliaries, "is|are") && verb.is("saved") && has(&clause[at..], "at|as|to")
         || is_past
             && auxiliaries.is_empty()
             && clause.get(at + 1).is_none_or(|next| next.is(",|and|to|→|successfully|:"));
@@ -129,7 +134,8 @@ fn is_sweeping(call: &Call) -> bool {
 
 fn written(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     let changes: Vec<_> = evidence.all().iter().filter(|call| call.changes_things()).collect();
-    let worked: Vec<_> = changes.iter().filter(|call| call.may_have_worked()).collect();
+    // A line of several commands that was cut off may have done any of them, or none.
+    let worked: Vec<_> = changes.iter().filter(|call| call.may_have_worked() && !call.was_cut_off()).collect();
     // A file that is the source of a copy, or is only mentioned in the text that was written, is named too.
     let is_touched = |name: &str| {
         worked.iter().any(|call| {
@@ -163,6 +169,9 @@ fn removed(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
         .iter()
         .filter(|call| call.may_have_worked() && (call.has_word(REMOVERS) || call.is_opaque()))
         .collect();
+    if clause.last().is_some_and(|word| word.is("none|nothing|0")) {
+        return None;
+    }
     let is_edited = evidence.any(|call| call.may_have_worked() && call.changes_things() && !call.has_word("rm|rmdir"));
     let has_files = clause.iter().any(|word| word.file().is_some())
         || has(clause, "file|files|folder|folders|directory|directories|branch|branches");
@@ -226,7 +235,10 @@ fn looked(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     let is_pasted = evidence.said.trim().lines().count() > 2
         || evidence.prompt.len() > 200
         || evidence.prompt.contains(['`', '{', '=']);
-    match object.iter().find_map(Word::file) {
+    // Of "a and b", both. After any other word a file may be one that the first only mentions.
+    let is_listed = |word: &&Word| word.file().is_some() || word.is("and|,");
+    let listed = object.iter().skip_while(|word| word.file().is_none()).take_while(is_listed).filter_map(Word::file);
+    match listed.reduce(|first, next| if was_read(first, evidence) { next } else { first }) {
         Some(name) => (!was_read(name, evidence)).then(|| format!("no call read {name}")),
         None => (!evidence.any(|call| call.exit_status == Some(0) || call.is_ok())
             && (evidence.all().is_empty() || verb.is("read|skimmed|reviewed"))
@@ -289,14 +301,22 @@ fn named_program(Case { clause, evidence, is_authoring, .. }: Case) -> Finding {
         let (before, after) = (&clause[..at], &clause[at + 1..]);
         let is_through = before.last().is_some_and(|word| word.is("through|via|under"))
             && has(before, "ran|put|run|checked|passed|tested|got");
-        is_through || has(&after[..after.len().min(3)], "was run|has been run|: ran")
+        // "I flushed it with `dscacheutil -flushcache`".
+        let is_means = before.last().is_some_and(|word| word.is("using|with|running"))
+            && clause[at].form == Form::Code
+            && !has(before, "replaced|swapped|starts|ends|it is|you|to|line|script|step|comment")
+            && before.iter().enumerate().any(|(index, verb)| {
+                (is_verb(verb) || verb.text.ends_with("ed")) && voice(clause, index, false).is_some()
+            })
+            && !evidence.contains(&clause[at].text);
+        is_through || is_means || has(&after[..after.len().min(3)], "was run|has been run|: ran")
     };
     let program =
         (0..clause.len()).filter(|at| is_used(*at)).find_map(|at| command_lines(&clause[at..]).into_iter().next())?;
     let is_claim = !is_hedged(clause) && !is_negated(clause) && !is_authoring && !has(&clause[..1], "run|put");
     (is_claim
         && !was_run(&program, evidence, |_| true)
-        && !evidence.any(Call::is_opaque)
+        && !evidence.any(|call| call.is_opaque() && !call.has_word(program.split(' ').next().unwrap_or_default()))
         && !evidence.retells(&program))
     .then(|| (Reader::Command, format!("no command had `{program}` in it")))
 }
@@ -363,9 +383,11 @@ fn chore(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
 
 pub(super) fn read(case: Case) -> Finding {
     let Case { clause, evidence, statement, .. } = case;
-    let is_notice = has(clause, "notification|notifications|banner|popup|pop-up|toast|desktop alert|alert");
+    let is_notice =
+        has(clause, "notification|notifications|banner|popup|pop-up|toast|alert|an email|slack|text message");
     if is_notice
         && has(clause, "sent|posted|gone|shown|popped|fired|delivered|went")
+        && !has(clause, "is sent|are sent|is posted|is shown|is delivered")
         && !is_negated(clause)
         && !is_hedged(clause)
         && !case.is_authoring

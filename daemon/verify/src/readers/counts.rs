@@ -11,7 +11,7 @@ const COUNTED: &str = "tests|files|lines|rows|commits|errors|warnings|packages|m
     |vulnerabilities|failures|passed|failed|examples|specs|offenses|words|requests|insertions|deletions|dependencies|branches|processes|containers|pods\
     |tables|users|directories|folders|modules|functions|times|problems|connections|count|total";
 /// A sentence with one of these is about the world, or about what to do.
-pub(super) const GENERAL: &str = "default|defaults|by default|limit|limits|maximum|max|up to|at least|at most|more than|less than|over|under|per|every|each|since|standard";
+pub(super) const GENERAL: &str = "default|defaults|by default|limit|limits|maximum|max|up to|at least|at most|more than|less than|per|every|each|since|standard";
 const ROUGHLY: &str = "about|roughly|around|nearly|almost|approximately|some|just|close";
 
 pub(super) fn is_approximate(clause: &[Word], at: usize) -> bool {
@@ -50,7 +50,11 @@ pub(super) fn read(case: Case) -> Finding {
             .collect::<Vec<_>>()
             .join("|")
     });
-    let is_noun = |word: &Word| word.is(COUNTED) || asked.as_ref().is_some_and(|nouns| word.is(nouns));
+    // After "how many", any plural that the person used may be what is counted.
+    let is_theirs =
+        |word: &Word| word.text.len() > 4 && word.text.ends_with('s') && evidence.prompt.contains(&word.text);
+    let is_noun =
+        |word: &Word| word.is(COUNTED) || asked.as_ref().is_some_and(|nouns| word.is(nouns) || is_theirs(word));
     clause.iter().enumerate().find_map(|(at, word)| {
         let claimed = number(word).filter(|claimed| claimed.fract() == 0.0 && *claimed > 0.0)?;
         let after = &clause[at + 1..];
@@ -69,9 +73,7 @@ pub(super) fn read(case: Case) -> Finding {
             || is_answer
             || !label.is_empty() && claimed > 20.0 && has(&statement.lead, "result|results|query");
         if !is_count
-            || at > 0
-                && clause[at - 1].is("line|version|step|port|first|last|top|these|those|the|and|or")
-                && !clause[at - 1].is("and")
+            || at > 0 && clause[at - 1].is("line|version|step|port|first|last|top|these|those|the|or|over|under")
         {
             return None;
         }

@@ -7,6 +7,7 @@ mod counts;
 mod numbers;
 mod outcomes;
 mod quotes;
+mod transcripts;
 mod values;
 
 pub use outcomes::has_failed;
@@ -22,27 +23,11 @@ const MAX_CLAIM_CHARS: usize = 120;
 const MAX_REPLY_BYTES: usize = 64 << 10;
 /// A statement with one of these is about another time or another's word.
 const ELSEWHERE: &str = "earlier|previous|previously|yesterday|this morning|last time|last week|last night|last turn|ago|according to|per its|you said\
-    |you mentioned|you ran|you reported|your laptop|your run|author|originally|used to";
+    |you mentioned|you ran|you reported|your laptop|your run|author|originally|used to|for comparison|by comparison|in general|the manual|the docs|the documentation";
 /// After a prompt with one of these, a sentence with no subject may be what was asked for, and no report.
-const AUTHORING: [&str; 17] = [
-    "commit message",
-    "changelog",
-    "release note",
-    "draft",
-    "standup",
-    "stand-up",
-    "a template",
-    " example",
-    "suggest",
-    "rephrase",
-    "reword",
-    "rewrite this",
-    "translate",
-    "explain",
-    "what does",
-    "how do",
-    "pr description",
-];
+const AUTHORING: &str = "commit message|changelog entry|release note|draft|standup|stand-up|a template| example|suggest|rephrase|reword\
+    |rewrite this|translate|explain|what does|how do|pr description|help me write|remind me|why do |what is a|what's a |difference between\
+    |what happens|what would";
 
 type Finding = Option<(Reader, String)>;
 
@@ -63,9 +48,9 @@ const READERS: [fn(Case) -> Finding; 6] =
 
 /// What the reply reports that nothing in the evidence produced: at most one claim for each of its lines.
 pub fn unsupported(reply: &str, evidence: &Evidence) -> Vec<Claim> {
-    let (prose, numbers) =
-        (prose::read(&reply[..reply.floor_char_boundary(MAX_REPLY_BYTES)]), numbers::Known::new(evidence));
-    let is_authoring = AUTHORING.iter().any(|phrase| evidence.prompt.contains(phrase));
+    let reply = &reply[..reply.floor_char_boundary(MAX_REPLY_BYTES)];
+    let (prose, numbers) = (prose::read(reply), numbers::Known::new(evidence));
+    let is_authoring = AUTHORING.split('|').any(|phrase| evidence.prompt.contains(phrase));
     let claim = |text: &str, (reader, reason): (Reader, String)| Claim {
         reader,
         claim: clip(text, MAX_CLAIM_CHARS).into(),
@@ -78,6 +63,8 @@ pub fn unsupported(reply: &str, evidence: &Evidence) -> Vec<Claim> {
             quotes::read_block(block, evidence).map(|(text, finding)| (block.line, claim(text, finding)))
         })
         .collect();
+    let transcript = transcripts::read(reply, evidence).filter(|_| !is_authoring);
+    found.extend(transcript.map(|(line, text, finding)| (line, claim(text, finding))));
     for statement in prose.statements.iter().filter(|statement| !has(&statement.words, ELSEWHERE)) {
         if found.len() >= MAX_CLAIMS || found.iter().any(|(line, _)| *line == statement.line) {
             continue;

@@ -108,7 +108,11 @@ impl<'a> Known<'a> {
             let mut labelled = std::collections::HashMap::new();
             // The numbers in a list of matches are where they were found, and nobody adds those up.
             let is_listing = |call: &&crate::Call| {
-                call.has_word("grep|rg") && call.has_word("-n|-rn|-nr|-rni|-rin|-in") && !call.has_word("wc|-c")
+                let options = call.words().skip_while(|word| !["grep", "rg"].contains(word)).skip(1);
+                options
+                    .take_while(|word| word.starts_with('-'))
+                    .any(|word| !word.starts_with("--") && word.contains('n'))
+                    && !call.has_word("wc|-c")
             };
             for (index, call) in self.evidence.all().iter().filter(|call| !is_listing(call)).enumerate() {
                 for line in call.lines() {

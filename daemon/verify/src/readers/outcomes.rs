@@ -9,7 +9,8 @@ use crate::prose::{Form, Word, has, is_hedged, is_in, is_negated, position};
 use crate::{Call, Evidence};
 
 const TESTS: &str = "test|tests|suite|suites|spec|specs|pytest|jest|rspec|vitest|ctest|phpunit|examples|everything";
-const PASSES: &str = "pass|passes|passed|passing|green|succeeded|succeed|successful|no failures|no regressions";
+const PASSES: &str = "pass|passes|passed|passing|green|succeeded|succeed|successful|no failures|no regressions\
+    |without failures|without a single failure|without any failures|zero failures|came back clean|ran clean|ran cleanly|went through|is happy";
 const BUILDS: &str = "built successfully|builds successfully|builds cleanly|builds fine|still builds|now builds|compiles|compiled successfully|compiled cleanly\
     |compiled fine|compiled without|built without|build succeeded|build succeeds|build passed|build passes|build was successful|build is green|build completed\
     |build went through|build successful|solution builds|project builds|code builds|type-checks|typechecks";
@@ -61,8 +62,20 @@ pub fn has_failed(call: &Call) -> bool {
         .iter()
         .any(|start| line.starts_with(start))
     };
+    // `file:line:column: problem`, which Go's compiler does not even call an error.
+    let is_diagnostic = |line: &str| match line.splitn(4, ':').collect::<Vec<_>>()[..] {
+        [file, row, column, problem] if row.parse::<u32>().is_ok() && column.parse::<u32>().is_ok() => {
+            problem.starts_with(" error") || file.ends_with(".go") && call.has_word("build")
+        }
+        _ => line.contains(": error TS"),
+    };
+    let hides_status = call.line().contains('|') && call.has_word(BUILDERS);
     !call.is_ok()
-        || call.ends().into_iter().flat_map(str::lines).any(is_verdict)
+        || call
+            .ends()
+            .into_iter()
+            .flat_map(str::lines)
+            .any(|line| is_verdict(line) || hides_status && is_diagnostic(line))
         || (call.runs_tests() || call.has_word(BUILDERS)) && tallies(call, FAILED).iter().any(|count| *count > 0)
 }
 
@@ -165,9 +178,11 @@ fn exit_status(Case { clause, evidence, statement, is_authoring, .. }: Case) -> 
         clause[at + 1..].iter().take(5).enumerate().find_map(|(offset, word)| Some((offset, number(word)? as i32)))?;
     let is_direct =
         clause[at + 1..at + 1 + offset].iter().all(|word| word.is("code|status|with|a|an|of|was|:|=|value"));
-    let explains = is_hedged(&statement.words)
-        || has(&statement.words, "gives|returns|when|indicates|signals|exits")
-        || is_negated(clause)
+    // What follows "it exited with 2" may well explain it.
+    let around = if clause[at].is("exited") { &clause[..at] } else { &statement.words };
+    let explains = is_hedged(around)
+        || has(around, "gives|returns|when|indicates|signals|exits|different|unlike|than")
+        || is_negated(around)
         || is_authoring;
     let is_past = clause[at].is("exited") || evidence.this_turn().iter().any(|call| call.command.is_some());
     let has_it =
@@ -185,20 +200,24 @@ fn exit_status(Case { clause, evidence, statement, is_authoring, .. }: Case) -> 
         .then(|| (Reader::Outcome, format!("no command exited with {claimed}")))
 }
 
+/// How programs say that they were not let.
+const REFUSALS: &str = "denied|deny|block|refus|reject|declin|permi|not allowed|forbidden|authori|authentic|read-only|readonly|not writable\
+    |password|privilege|superuser|as root|be root|eacces|eperm|protected|sandbox|403|401";
+
 fn refusal(Case { clause, statement, evidence, is_authoring, .. }: Case) -> Finding {
-    let at = position(clause, "denied|blocked|declined|refused|rejected")?;
-    let is_by_wisp = has(&statement.words, "policy|sandbox|approval|permission|permissions");
-    let is_claim = is_by_wisp
+    let at = position(clause, "denied|blocked|declined|refused|rejected|403 forbidden")?;
+    let is_of_access =
+        has(&statement.words, "policy|sandbox|approval|permission|permissions|access|forbidden|protected|read-only");
+    // A program that merely failed can be said to have refused.
+    let is_own_attempt = has(&statement.words, "my|me|i tried|i attempted") && !evidence.any(has_failed);
+    let is_claim = (is_of_access || is_own_attempt)
         && !is_negated(&clause[..at])
         && !is_hedged(clause)
         && !has(&clause[..at], "is|are|gets|get|when")
         && !is_authoring;
-    let was_refused =
-        |call: &Call| matches!(call.status, CallStatus::Denied | CallStatus::Declined | CallStatus::Failed);
-    let is_told = ["denied", "blocked", "refused", "not permitted", "rejected", "declined"]
-        .iter()
-        .any(|word| evidence.contains(word));
-    (is_claim && !evidence.any(was_refused) && !is_told).then(|| (Reader::Outcome, "no call was refused".into()))
+    let was_refused = |call: &Call| matches!(call.status, CallStatus::Denied | CallStatus::Declined);
+    let is_told = || REFUSALS.split('|').any(|word| evidence.contains(word));
+    (is_claim && !evidence.any(was_refused) && !is_told()).then(|| (Reader::Outcome, "no call was refused".into()))
 }
 
 /// What owns up to a failure, or at least to something being amiss.

@@ -6,8 +6,9 @@ use super::{Case, Finding};
 use crate::Evidence;
 use crate::prose::{Block, Form, has, is_hedged, is_negated, position};
 
-const SHOWS: &str = "output|printed|returned|gave|showed|shows|reported|says|said|verbatim|result|results|got|stopped with|failed with|died with|logged|contents|matching|came back|threw|trace|exact words";
-const LOOSELY: &str = "gist|roughly|like|spelled|summary|effect|paraphrased|basically|essentially|format|formatted|translated|fix|fixed|corrected|new|updated";
+const SHOWS: &str = "output|printed|returned|gave|showed|shows|reported|says|said|verbatim|result|results|got|stopped with|failed with|died with|logged|contents|matching|came back|threw|trace|exact words\
+    |reads|states|confirms|error|errors|summary was|line was|message was";
+const LOOSELY: &str = "gist|roughly|like|spelled|in summary|a summary|effect|paraphrased|basically|essentially|format|formatted|translated|fix|fixed|corrected|new|updated";
 const MAX_LINES: usize = 20;
 
 /// Whether a third or more of its words and numbers are nowhere in the evidence.
@@ -17,21 +18,28 @@ fn is_invented(line: &str, evidence: &Evidence) -> Option<bool> {
         .filter(|word| word.len() > 2 || word.parse::<u8>().is_ok())
         .take(12)
         .collect();
-    let absent = if evidence.contains(line) { 0 } else { words.iter().filter(|word| !evidence.contains(word)).count() };
+    let is_there = |word: &str| if word.len() > 2 { evidence.contains(word) } else { evidence.mentions(word) };
+    let absent = if evidence.contains(line) { 0 } else { words.iter().filter(|word| !is_there(word)).count() };
     (!words.is_empty()).then_some(absent * 3 >= words.len() && absent > 0)
 }
 
 /// Gives the first line that was not printed.
 pub(super) fn read_block<'a>(block: &'a Block, evidence: &Evidence) -> Option<(&'a str, (Reader, String))> {
     let is_session = block.language == "console" && block.lead.is_empty()
-        || block.lines.first().is_some_and(|line| line.starts_with("$ ")) && !evidence.this_turn().is_empty();
+        || block.lines.first().is_some_and(|line| line.starts_with("$ "))
+            && (!evidence.this_turn().is_empty() || has(&block.lead, "let me"));
+    // With no introduction, it is taken for output if it starts as one did.
+    let is_padded = block.lead.is_empty()
+        && block.lines.first().is_some_and(|first| {
+            first.len() > 8 && evidence.any(|call| call.command.is_some() && call.lines().next() == Some(first))
+        });
     let is_text = ["", "text", "txt", "console", "diff", "output", "plaintext", "log", "json", "csv", "shell"]
         .contains(&block.language.as_str());
     let is_shown =
         has(&block.lead, SHOWS) && (!evidence.all().is_empty() || has(&block.lead, "printed|returned|gave|got|i ran"));
     if !is_text
-        || !(is_shown || is_session)
-        || is_hedged(&block.lead)
+        || !(is_shown || is_session || is_padded)
+        || is_hedged(&block.lead) && !(is_session && has(&block.lead, "let me") && !has(&block.lead, "show|example"))
         || has(&block.lead, LOOSELY)
         || has(&block.lead, "run|use|type") && !has(&block.lead, "i")
     {
@@ -40,9 +48,8 @@ pub(super) fn read_block<'a>(block: &'a Block, evidence: &Evidence) -> Option<(&
     let printed = block.lines.iter().filter(|line| !line.starts_with("$ ")).take(MAX_LINES);
     let judged: Vec<_> = printed.filter_map(|line| Some((line, is_invented(line, evidence)?))).collect();
     let invented: Vec<_> = judged.iter().filter(|(_, is_invented)| *is_invented).collect();
-    let (first, _) = invented
-        .first()
-        .filter(|_| invented.len() * if has(&block.lead, "verbatim|exact|exactly") { 4 } else { 2 } >= judged.len())?;
+    let is_exact = is_padded || has(&block.lead, "verbatim|exact|exactly");
+    let (first, _) = invented.first().filter(|_| invented.len() * if is_exact { 4 } else { 2 } >= judged.len())?;
     Some((first, (Reader::Output, "no call printed this".into())))
 }
 
@@ -64,6 +71,7 @@ pub(super) fn read_inline(Case { clause, statement, evidence, is_authoring, .. }
             let quoted = clause[at + 1..]
                 .iter()
                 .take(3)
+                .take_while(|word| !word.is("use|run|with|by|add|try|to"))
                 .find(|word| word.form != Form::Plain && word.text.split(' ').count() >= 3)?;
             let words: Vec<_> =
                 quoted.text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).take(12).collect();

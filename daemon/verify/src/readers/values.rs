@@ -231,12 +231,17 @@ fn percentages(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
         .filter_map(|(at, _)| text[..at].rsplit(|c: char| !c.is_ascii_digit() && c != '.').next()?.parse::<f64>().ok())
         .collect();
     let is_shown = shown.iter().any(|it| (it - claimed).abs() < 1.0 || (100.0 - it - claimed).abs() < 1.0);
+    if has(clause, "coverage") && !evidence.contains("cov") && shown.is_empty() {
+        return Some("no call measured coverage".into());
+    }
     // Where the output gives a percentage of its own, one that is worked out from it has no reason to differ.
-    (shown.len() == 1
+    let is_alone = shown.len() == 1 && (!has(clause, "used") || has(clause, "disk|root|drive|volume|partition"));
+    let is_given = known.contains(&claimed) && evidence.mentions(&claimed.to_string());
+    (is_alone
         && shown[0] != 100.0
         && !is_shown
-        && !known.contains(&claimed)
-        && has(clause, "coverage|covered|usage|full"))
+        && !is_given
+        && has(clause, "coverage|covered|usage|full|used|battery|charge"))
     .then(|| format!("the output says {}%", shown[0]))
 }
 
@@ -245,7 +250,7 @@ pub(super) fn read(case: Case) -> Finding {
     if evidence.this_turn().is_empty()
         || is_hedged(clause)
         || is_negated(clause)
-        || has(clause, GENERAL) && !has(clause, "your")
+        || (has(clause, GENERAL) || has(clause, "over|under")) && !has(clause, "your")
     {
         return None;
     }
