@@ -22,6 +22,11 @@ pub enum Error {
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    /// For a face that goes on after it.
+    pub fn message(&self) -> String {
+        if let Self::Failure(failure) = self { failure.message.clone() } else { "it was stopped".into() }
+    }
+
     pub fn report(self) -> ExitCode {
         match self {
             Self::Exit(code) => code.into(),

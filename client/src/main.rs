@@ -1,29 +1,3 @@
-//! `wisp`: stateless views of the daemon. It holds nothing and decides nothing.
-
-mod chat;
-mod cli;
-mod daemon;
-mod error;
-mod inbox;
-mod request;
-mod session;
-mod terminal;
-
-use std::process::ExitCode;
-
-use error::{EXIT_USAGE, Error};
-
-fn main() -> ExitCode {
-    let arguments = match cli::Arguments::read() {
-        Ok(arguments) => arguments,
-        Err(error) => {
-            _ = error.print();
-            return ExitCode::from(if error.use_stderr() { EXIT_USAGE } else { 0 });
-        }
-    };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime
-        .map_err(Error::from)
-        .and_then(|runtime| runtime.block_on(cli::run(arguments)))
-        .map_or_else(Error::report, |()| ExitCode::SUCCESS)
+fn main() -> std::process::ExitCode {
+    wisp::wisp()
 }

@@ -3,15 +3,16 @@
 use std::io::{self, IsTerminal};
 
 use jiff::Timestamp;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use ratatui::text::Span;
 use wisp_proto::v1;
-use wisp_types::request::{Decision, Request, RequestKind, Subject, Ticket};
-use wisp_types::text::{clip, inert, inert_line};
+use wisp_types::request::{AskedPart, Decision, Request, RequestKind, Subject, Ticket};
+use wisp_types::text::clip;
 use wisp_types::{Failure, Scope};
 
 use crate::daemon::Daemon;
 use crate::error::Result;
-use crate::terminal::{self, Style, print};
+use crate::render::{self, ALARM, CAUTION, MUTED, PLAIN, Para, STRONG, code, span};
+use crate::terminal::{self, print};
 
 const KEYS: [(Scope, char); 4] =
     [(Scope::Once, 'y'), (Scope::Session, 's'), (Scope::Project, 'p'), (Scope::Always, 'a')];
@@ -27,64 +28,62 @@ pub fn scope_hint(subject: &Subject) -> String {
     scope_keys(subject).map(|(scope, key)| format!("{key} {}", label(scope))).collect::<Vec<_>>().join(" · ")
 }
 
-/// wisp's own words, broken between them, with an indent for the first row and one for the rest.
-pub fn wrapped(style: Style, line: &str, [first, rest]: [&str; 2]) -> Vec<(Style, String)> {
-    let options = textwrap::Options::new(terminal::columns()).initial_indent(first).subsequent_indent(rest);
-    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(&inert_line(line), options).into_iter().map(|row| (style, row.into())).collect()
-}
-
 /// A line behind a gutter, which its wrapped rows keep. Every blank in it is shown.
-fn set_off(style: Style, line: &str) -> Vec<(Style, String)> {
-    let [first, rest] = ["  │ ", "  ┆ "];
-    let (mut rows, mut used, room) =
-        (vec![first.to_owned()], 0, terminal::columns().saturating_sub(rest.width()).max(8));
-    for c in inert(line).replace('\t', "    ").chars() {
-        used += c.width().unwrap_or(0);
-        if used > room {
-            rows.push(rest.into());
-            used = c.width().unwrap_or(0);
-        }
-        rows.last_mut().into_iter().for_each(|row| row.push(c));
-    }
-    rows.into_iter().map(|row| (style, row)).collect()
+fn set_off(spans: impl IntoIterator<Item = Span<'static>>) -> Para {
+    Para::new(spans).verbatim().within(span(MUTED, "│ "), span(MUTED, "┆ "))
 }
 
-/// All of a request, a row at a time. Each line of the command is set off, so that none can pass for wisp's own.
-pub fn describe(Request { subject, id, .. }: &Request) -> Vec<(Style, String)> {
-    let aside = |text: &str| wrapped(Style::Muted, text, ["  ", "    "]);
-    let level = if subject.kind.is_approval() { subject.level.name() } else { subject.kind.name() };
-    let style = if subject.is_alarming() { Style::Alarm } else { Style::Caution };
-    let mut rows = wrapped(style, &format!("{} ({level}, request {id})", subject.title()), ["", ""]);
-    rows.extend(subject.command.split('\n').flat_map(|line| set_off(Style::Strong, line)));
-    rows.extend(subject.detail.iter().flat_map(|detail| detail.lines()).flat_map(|line| match line.chars().next() {
-        Some('+') => set_off(Style::Good, line),
-        Some('-') => set_off(Style::Alarm, line),
-        _ => set_off(Style::Muted, line),
-    }));
-    rows.extend(
-        (1..)
-            .zip(&subject.options)
-            .flat_map(|(number, option)| set_off(Style::Plain, &format!("{number}. {}", inert_line(option)))),
-    );
-    rows.extend(aside(&format!("in {}", subject.directory.display())));
-    for part in &subject.parts {
+/// With the first part that needs approval marked, where the line has more than that part.
+fn command_line(line: &str, subject: &Subject) -> Para {
+    let mut parts = subject.parts.iter().filter(|part| part.command != subject.command && !part.command.is_empty());
+    set_off(match parts.find_map(|part| Some((line.split_once(&part.command)?, &part.command))) {
+        Some(((before, after), part)) => {
+            vec![span(STRONG, before), span(STRONG.underlined(), part), span(STRONG, after)]
+        }
+        None => vec![span(STRONG, line)],
+    })
+}
+
+/// What is asked, where and why. Each line of the command is set off, so that none can pass for wisp's own.
+pub fn particulars(subject: &Subject) -> Vec<Para> {
+    let mut paras: Vec<_> = subject.command.split('\n').map(|line| command_line(line, subject)).collect();
+    let style = |line| Some(code::diff_style(line)).filter(|style| *style != PLAIN).unwrap_or(MUTED);
+    paras
+        .extend(subject.detail.iter().flat_map(|detail| detail.lines()).map(|line| set_off([span(style(line), line)])));
+    let reason = |part: &AskedPart| {
         let named =
             if part.command == subject.command { "it".into() } else { format!("`{}`", clip(&part.command, 60)) };
-        rows.extend(aside(&format!("{named} {}", part.reasons.join(", and "))));
-    }
-    if subject.widest_scope.is_some() {
-        let patterns: Vec<_> = subject.parts.iter().map(|part| format!("`{}`", clip(&part.pattern, 60))).collect();
-        rows.extend(aside(&format!("an approval covers {}, up to {}", patterns.join(", "), subject.level)));
-    }
-    rows.extend(match (&subject.fact, subject.kind) {
-        (Some(fact), _) => aside(&format!("it comes from a {}, and would be given to every conversation", fact.source)),
+        format!("{named} {}", part.reasons.join(", and "))
+    };
+    let warning = match (&subject.fact, subject.kind) {
+        (Some(fact), _) => Some(format!("it comes from a {}, and would be given to every conversation", fact.source)),
         (_, RequestKind::Question) => {
-            aside("your answer is recorded, and whoever started the thread can read it; it runs nothing")
+            Some("your answer is recorded, and whoever started the thread can read it; it runs nothing".into())
         }
-        _ => Vec::new(),
+        _ => None,
+    };
+    let asides = [format!("in {}", subject.directory.display())]
+        .into_iter()
+        .chain(subject.parts.iter().map(reason))
+        .chain(warning);
+    paras.extend(asides.map(|text| Para::new([span(MUTED, text)]).within(Span::default(), Span::raw("  "))));
+    paras
+}
+
+/// All of a request, for a face that has no dialog of its own.
+pub fn describe(Request { subject, id, .. }: &Request) -> Vec<Para> {
+    let level = if subject.kind.is_approval() { subject.level.name() } else { subject.kind.name() };
+    let title = span(
+        if subject.is_alarming() { ALARM } else { CAUTION },
+        format!("{} ({level}, request {id})", subject.title()),
+    );
+    let options = (1..).zip(&subject.options).map(|(number, it)| set_off([span(PLAIN, format!("{number}. {it}"))]));
+    let covered = subject.widest_scope.map(|_| {
+        let patterns: Vec<_> = subject.parts.iter().map(|part| format!("`{}`", clip(&part.pattern, 60))).collect();
+        Para::new([span(MUTED, format!("an approval covers {}, up to {}", patterns.join(", "), subject.level))])
     });
-    rows
+    let body = particulars(subject).into_iter().chain(options).chain(covered);
+    [Para::new([title])].into_iter().chain(body.map(|para| para.marked(PLAIN, "  "))).collect()
 }
 
 pub fn seconds_waited(request: &Request) -> i64 {
@@ -114,7 +113,7 @@ pub fn list<const N: usize>(
         return terminal::list(requests, json, "Nothing is waiting.", [""; N], row);
     }
     requests.iter().try_for_each(|request| {
-        describe(request).iter().try_for_each(|(_, line)| print(line))?;
+        render::rows(&describe(request), terminal::columns()).iter().try_for_each(|row| print(&row.to_string()))?;
         let desk = request.subject.kind.desk();
         print(&format!("  asked by {}, {} ago\n  wisp {desk} {verb} {}\n", asker(request), age(request), request.id))
     })
@@ -152,4 +151,13 @@ pub async fn answer(daemon: &Daemon, id: String, decision: Decision) -> Result {
     let (outcome, subject) = (submit(daemon, &ticket, decision).await?, &ticket.request.subject);
     print(&format!("{outcome}: {}", subject.command))?;
     if subject.kind.is_approval() { print(&format!("  in {}", subject.directory.display())) } else { Ok(()) }
+}
+
+/// The answer is bound to the request as it was shown. Gives what came of it, or why it was not taken.
+pub async fn answer_shown(daemon: &Daemon, shown: &Request, decision: Decision) -> Result<String, String> {
+    let answering = async {
+        let ticket = Ticket { request: shown.clone(), ..claim(daemon, shown.id.clone(), &decision).await? };
+        submit(daemon, &ticket, decision).await
+    };
+    answering.await.map_err(|error| error.message())
 }

@@ -3,22 +3,20 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcgetwinsize, tcsetattr};
 use serde::Serialize;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 use wisp_types::text::{inert, inert_line};
 
 use crate::error::{EXIT_INTERRUPTED, Error, Result};
-
-/// Back to the start of the line, and clear it.
-pub const ERASE_LINE: &str = "\r\x1b[2K";
+use crate::render::{self, Para};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Style {
     Plain,
     Muted,
     Strong,
-    Good,
+
     Caution,
     Alarm,
 }
@@ -37,35 +35,26 @@ pub fn can_ask() -> bool {
     io::stdin().is_terminal()
 }
 
-pub fn columns() -> usize {
-    rustix::termios::tcgetwinsize(io::stderr())
-        .ok()
-        .map(|size| usize::from(size.ws_col))
-        .filter(|columns| *columns > 0)
-        .unwrap_or(80)
+pub fn has_colour() -> bool {
+    is_live() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-/// At most `width` columns of a line, the last an ellipsis if any were cut.
-pub fn fitted(line: &str, width: usize) -> String {
-    if line.width() <= width {
-        return line.into();
-    }
-    let mut used = 0;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
-        used < width
-    };
-    line.chars().take_while(fits).chain(['…']).collect()
+pub fn columns() -> usize {
+    tcgetwinsize(io::stderr()).ok().map(|size| usize::from(size.ws_col)).filter(|columns| *columns > 0).unwrap_or(80)
+}
+
+pub fn rows() -> usize {
+    tcgetwinsize(io::stderr()).ok().map(|size| usize::from(size.ws_row)).filter(|rows| *rows > 0).unwrap_or(24)
 }
 
 /// Inert text for standard error, in colour if that is wanted there.
 pub fn paint(style: Style, text: &str) -> String {
     let code = match style {
-        _ if !is_live() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) => "",
+        _ if !has_colour() => "",
         Style::Plain => "",
         Style::Muted => "2",
         Style::Strong => "1",
-        Style::Good => "32",
+
         Style::Caution => "33",
         Style::Alarm => "31",
     };
@@ -84,6 +73,11 @@ pub fn ring() {
 
 pub fn say(style: Style, text: &str) {
     draw(&(paint(style, text) + "\n"));
+}
+
+/// On standard error, at its width.
+pub fn show(paras: &[Para]) {
+    render::rows(paras, columns()).iter().for_each(|row| draw(&(render::painted(row) + "\n")));
 }
 
 /// A line of standard output.

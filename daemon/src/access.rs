@@ -26,7 +26,10 @@ const CLASSES: &[(&str, Class)] = &[
     ("/wisp.v1.Daemon/Stop", Class::Act),
     ("/wisp.v1.Sessions/Open", Class::Act),
     ("/wisp.v1.Sessions/Tools", Class::Read),
+    ("/wisp.v1.Sessions/Complete", Class::Read),
+    ("/wisp.v1.Sessions/History", Class::Read),
     ("/wisp.v1.Threads/List", Class::Read),
+    ("/wisp.v1.Threads/Output", Class::Read),
     ("/wisp.v1.Threads/Show", Class::Read),
     ("/wisp.v1.Threads/Delete", Class::Act),
     ("/wisp.v1.Gate/Check", Class::Read),
@@ -43,6 +46,7 @@ const CLASSES: &[(&str, Class)] = &[
     ("/wisp.v1.Inbox/Claim", Class::PersonOnly),
     ("/wisp.v1.Inbox/Submit", Class::PersonOnly),
     ("/wisp.v1.Facts/List", Class::Read),
+    ("/wisp.v1.Facts/OfRun", Class::Read),
     ("/wisp.v1.Facts/Propose", Class::Act),
     ("/wisp.v1.Facts/Delete", Class::PersonOnly),
     ("/wisp.v1.Audit/Read", Class::Read),
@@ -106,7 +110,7 @@ where
     }
 
     fn call(&mut self, request: http::Request<In>) -> Self::Future {
-        let peer = request.extensions().get().copied().unwrap_or(Peer::Stranger);
+        let peer = Peer::behind(request.extensions()).0;
         match admit(peer, request.uri().path()) {
             Ok(()) => Either::Left(self.0.call(request)),
             Err(status) => {

@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::UnixStream;
 use tonic::transport::server::Connected;
+use wisp_agent::Lineage;
 use wisp_sandbox::processes;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,23 +23,29 @@ pub enum Peer {
 }
 
 impl Peer {
-    fn of(stream: &UnixStream) -> Self {
+    /// As the request's connection found it.
+    pub fn behind(extensions: &http::Extensions) -> (Self, Lineage) {
+        extensions.get().cloned().unwrap_or((Self::Stranger, Lineage::default()))
+    }
+
+    fn of(stream: &UnixStream) -> (Self, Lineage) {
         let Some(credentials) =
             stream.peer_cred().ok().filter(|peer| peer.uid() == rustix::process::geteuid().as_raw())
         else {
-            return Self::Stranger;
+            return (Self::Stranger, Lineage::default());
         };
         // A peer outside this pid namespace has no pid here, and cannot be one of the daemon's descendants.
-        let Some(pid) = credentials.pid().filter(|pid| *pid > 0) else { return Self::Program };
+        let Some(pid) = credentials.pid().filter(|pid| *pid > 0) else { return (Self::Program, Lineage::default()) };
         let pin = Pinned::new(stream, pid);
+        let lineage = Lineage([pid].into_iter().chain(processes::ancestors(pid)).collect());
         let found = match processes::parent(pid) {
             None => Self::Stranger,
-            Some(_) if processes::descends_from(pid, std::process::id().cast_signed()) => Self::Command,
+            Some(_) if lineage.0.contains(&std::process::id().cast_signed()) => Self::Command,
             Some(_) if processes::has_terminal(pid) && !processes::is_sandboxed(pid) => Self::Person,
             Some(_) => Self::Program,
         };
         // If it has ended, its id may since have been given to the process that was looked at.
-        if pin.has_ended() { Self::Stranger } else { found }
+        (if pin.has_ended() { Self::Stranger } else { found }, lineage)
     }
 }
 
@@ -107,7 +114,7 @@ impl Pinned {
 /// A stream that tells each of its requests who the peer is.
 pub struct Connection {
     stream: UnixStream,
-    peer: Peer,
+    peer: (Peer, Lineage),
 }
 
 impl Connection {
@@ -117,10 +124,10 @@ impl Connection {
 }
 
 impl Connected for Connection {
-    type ConnectInfo = Peer;
+    type ConnectInfo = (Peer, Lineage);
 
-    fn connect_info(&self) -> Peer {
-        self.peer
+    fn connect_info(&self) -> Self::ConnectInfo {
+        self.peer.clone()
     }
 }
 

@@ -12,7 +12,7 @@ use crate::sandbox::{Setup, world_for};
 const MODEL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 
 /// Lets a world reach the network as this machine does.
-fn online(mut world: World) -> World {
+pub fn online(mut world: World) -> World {
     let is_needed = |name: &str| {
         ["PROXY", "CERT", "CA_BUNDLE", "CAINFO", "INDEX_URL"].iter().any(|word| name.to_uppercase().contains(word))
             || name == "HF_ENDPOINT"

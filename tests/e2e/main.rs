@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod approvals;
+mod chat;
+mod chat_json;
 mod checks;
 mod crashes;
 mod daemon;
@@ -10,8 +12,10 @@ mod egress;
 mod engine;
 mod gate;
 mod homes;
+mod hooks;
 mod inbox;
 mod live;
+mod mcp;
 mod notifications;
 mod pulls;
 mod replies;
@@ -20,4 +24,5 @@ mod servers;
 mod service;
 mod threads;
 mod tools;
+mod tui;
 mod turns;

@@ -5,6 +5,7 @@ pub mod desktop;
 mod http;
 pub mod hub;
 pub mod model;
+mod peer;
 pub mod servers;
 mod terminal;
 mod world;
@@ -13,6 +14,7 @@ use std::io::Write;
 use std::time::Duration;
 
 pub use http::serve_text;
+pub use peer::Peer;
 pub use terminal::Terminal;
 pub use world::{Ran, Running, World, binary, is_running};
 

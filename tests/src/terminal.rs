@@ -101,6 +101,22 @@ impl Terminal {
         );
     }
 
+    pub fn resize(&self, columns: u16, rows: u16) {
+        self.display.0.lock().unwrap().parser.screen_mut().set_size(rows, columns);
+        let size = rustix::termios::Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+        rustix::termios::tcsetwinsize(&self.keyboard, size).unwrap();
+    }
+
+    /// The screen with its colours and modes.
+    pub fn screen(&self) -> vt100::Screen {
+        self.display.0.lock().unwrap().parser.screen().clone()
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        assert!(self.screen().bracketed_paste(), "a paste would pass for typing");
+        self.press(&format!("\x1b[200~{}\x1b[201~", text.replace('\n', "\r")));
+    }
+
     pub fn press(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }

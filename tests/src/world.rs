@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
 use crate::model::Model;
-use crate::{PATIENCE, Terminal, has, within_patience};
+use crate::{PATIENCE, Peer, Terminal, has, within_patience};
 
 /// Beside the running test or example, unless `WISP_TEST_BINARIES` names their folder.
 pub fn binary(name: &str) -> PathBuf {
@@ -245,6 +245,13 @@ impl World {
 
     pub fn wisp(&self, arguments: &[&str]) -> Ran {
         self.start(arguments).finish()
+    }
+
+    /// As another agent starts it: from a process of its own, of which the test's terminals are no children.
+    pub fn under_an_agent(&self, arguments: &[&str]) -> Peer {
+        let mut command = self.program("perl", &["-e", "exit(system(@ARGV) >> 8)"]);
+        command.arg(binary("wisp")).args(arguments);
+        Peer::start(command)
     }
 
     pub fn terminal(&self, arguments: &[&str]) -> Terminal {

@@ -65,7 +65,7 @@ impl Exec {
             ..SessionStart::default()
         };
         let mut view = View::raw();
-        let mut link = Link::open(start, &mut view).await?;
+        let mut link = Link::open(start, |update| view.show(&update)).await?;
         let ending = link.exchange(Input::Exec(line(&self.line)), &mut view).await?;
         link.close().await;
         match ending {

@@ -5,48 +5,15 @@ use std::io::{self, BufWriter, Write};
 use clap::{Args, Subcommand};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
-use serde_json::Value;
 use wisp_proto::v1::{AuditQuery, ChainReport, Empty};
 use wisp_types::Failure;
 use wisp_types::event::{Details, Event};
-use wisp_types::text::{clip, inert_line};
+use wisp_types::text::inert_line;
 
 use super::Listing;
 use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::terminal::{self, Style};
-
-/// The details that say most about each kind. Any other kind shows them all.
-const SUMMARIES: &[(&str, &[&str])] = &[
-    ("session.start", &["entryPoint", "mode", "model", "directory"]),
-    ("session.end", &["reason"]),
-    ("prompt", &["text"]),
-    ("response", &["text"]),
-    ("response.verification", &["status", "claims"]),
-    ("turn.stopped", &["reason"]),
-    ("tool.call", &["tool", "arguments"]),
-    ("tool.result", &["tool", "output"]),
-    ("classifier.verdict", &["level", "command", "reasons"]),
-    ("approval.requested", &["level", "command"]),
-    ("approval.pending", &["request", "command"]),
-    ("approval.answered", &["request", "decision", "via"]),
-    ("approval.settled", &["request", "outcome"]),
-    ("approval.decided", &["decision", "scope", "command", "approvalID", "reason"]),
-    ("policy.decision", &["verdict", "command", "reason"]),
-    ("command.outcome", &["exitStatus", "command", "sandboxRefusal", "stderr"]),
-    ("command.typed", &["verdict", "command"]),
-    ("file.write", &["mode", "path"]),
-    ("inquiry.requested", &["inquiry", "question", "options"]),
-    ("inquiry.parked", &["inquiry"]),
-    ("inquiry.answered", &["inquiry", "answer", "via"]),
-    ("inquiry.settled", &["inquiry", "outcome"]),
-    ("notification", &["outcome", "route", "title", "body"]),
-    ("model.resolved", &["model", "contextSize"]),
-    ("model.reasoning", &["text"]),
-    ("error", &["message"]),
-];
-
-const MAX_FIELD_CHARS: usize = 400;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -90,24 +57,8 @@ fn since(text: &str) -> Result<Timestamp, String> {
 
 fn readable(line: &str, zone: &TimeZone) -> Option<String> {
     let event: Event = serde_json::from_str(line).ok()?;
-    let (kind, details) = (event.details.kind(), &serde_json::from_str::<Value>(line).ok()?["details"]);
-    let text = |value: &Value| match value {
-        Value::String(text) => clip(text.trim_end(), MAX_FIELD_CHARS).into_owned(),
-        Value::Array(items) if items.iter().all(Value::is_string) => {
-            items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("; ")
-        }
-        Value::Null => String::new(),
-        other => clip(&other.to_string(), MAX_FIELD_CHARS).into_owned(),
-    };
-    let mut fields: Vec<_> = match SUMMARIES.iter().find(|(known, _)| *known == kind) {
-        Some((_, names)) => names.iter().map(|name| text(&details[name])).collect(),
-        None => {
-            details.as_object().into_iter().flatten().map(|(name, value)| format!("{name}={}", text(value))).collect()
-        }
-    };
-    fields.retain(|field| !field.is_empty());
     let time = event.time.to_zoned_datetime(zone.clone()).strftime("%F %T");
-    Some(format!("{time} {:<8} {kind:<18} {}", event.place.session, fields.join(" · ")))
+    Some(format!("{time} {:<8} {:<18} {}", event.place.session, event.details.kind(), event.details.summary()))
 }
 
 impl Logs {

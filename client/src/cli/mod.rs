@@ -2,6 +2,7 @@
 
 mod approvals;
 mod classifier;
+mod completions;
 mod config;
 mod facts;
 mod lines;
@@ -13,13 +14,13 @@ mod questions;
 mod respond;
 mod service;
 mod threads;
-mod tools;
+pub mod tools;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use wisp_proto::v1::{Asking, SessionStart, ToolNames};
-use wisp_types::Mode;
+use wisp_types::{Failure, Mode};
 
 use crate::error::Result;
 use crate::terminal;
@@ -28,8 +29,22 @@ const EXAMPLES: &str = "Examples:
   wisp \"what does the Makefile build?\"
   git diff | wisp \"write a commit message\"
   wisp --ask \"delete the build folder\"    then, in any terminal: wisp inbox
-  wisp chat
+  wisp tui                                or, a line at a time: wisp chat
   wisp check -- 'git clean -fdx'";
+const CHAT_EXAMPLES: &str = "Examples:
+  wisp chat --mode accept-edits
+  wisp chat --resume last
+  echo '{\"type\":\"message\",\"text\":\"hello\"}' | wisp chat --json";
+const TUI_EXAMPLES: &str = "Examples:
+  wisp tui -m ollama:qwen3
+  wisp tui --resume last";
+const MCP_EXAMPLES: &str = "Examples:
+  claude mcp add wisp -- wisp mcp
+  codex mcp add wisp -- wisp mcp --mode read-only";
+const HOOK_EXAMPLES: &str = "The commands run in that agent's sandbox, not wisp's.
+
+Examples:
+  wisp hook install claude-code           then, in any terminal: wisp inbox";
 
 /// An agent for your own machine, on a local model. Nothing risky runs without your say-so.
 #[derive(Parser)]
@@ -41,7 +56,20 @@ pub struct Arguments {
     respond: respond::Respond,
 }
 
+/// wisp's chat, with the conversation in the terminal's scrollback above a pinned input.
+#[derive(Parser)]
+#[command(name = "wisp-tui", version, after_help = TUI_EXAMPLES)]
+struct TuiArguments {
+    #[command(flatten)]
+    conversation: Conversation,
+}
+
 impl Arguments {
+    pub fn read_for_tui() -> Result<Self, clap::Error> {
+        let command = Some(Command::Tui(TuiArguments::try_parse()?.conversation));
+        Ok(Self { command, ..Self::try_parse_from(["wisp"])? })
+    }
+
     /// Since any word may be a prompt, a slip could otherwise be sent to the model, or be blamed on the wrong word.
     pub fn read() -> Result<Self, clap::Error> {
         let names =
@@ -82,14 +110,33 @@ impl Arguments {
 enum Command {
     /// Answer one prompt (the default)
     Respond(respond::Respond),
-    /// Talk with the model
+    /// Talk with the model, a line at a time
+    #[command(after_help = CHAT_EXAMPLES)]
     Chat {
         #[command(flatten)]
         conversation: Conversation,
         /// List the threads that can be resumed
         #[arg(long)]
         list: bool,
+        /// Leave out Markdown, the status line and pickers
+        #[arg(long, conflicts_with = "json")]
+        plain: bool,
+        /// Read and write one JSON object a line, for a program to draw
+        #[arg(long)]
+        json: bool,
     },
+    /// Talk with the model, above a pinned input
+    #[command(after_help = TUI_EXAMPLES)]
+    Tui(Conversation),
+    /// Serve MCP on standard input and output, for another agent to call
+    #[command(after_help = MCP_EXAMPLES, mut_args(|it| match it.get_id().as_str() {
+        "resume" | "save" | "ask" => it.hide(true),
+        _ => it,
+    }))]
+    Mcp(Conversation),
+    /// Give another agent's shell commands wisp's rating, inbox and journal
+    #[command(subcommand, after_help = HOOK_EXAMPLES)]
+    Hook(crate::hook::Hook),
     /// List, read, export and delete conversations
     Threads(threads::Threads),
     /// List the model's tools
@@ -123,6 +170,9 @@ enum Command {
     /// Start or stop the daemon, or have it start at login
     #[command(subcommand)]
     Daemon(service::Control),
+    /// Print or install shell completions and man pages
+    #[command(subcommand)]
+    Completions(completions::Completions),
 }
 
 #[derive(Args, Clone, Copy)]
@@ -133,7 +183,7 @@ struct Listing {
 }
 
 /// Accepts the names of a `named_enum`, and lists them in the help.
-fn one_of<T>(all: &[T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+pub fn one_of<T>(all: &[T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
 where
     T: std::str::FromStr<Err = String> + Copy + Send + Sync + 'static,
 {
@@ -213,7 +263,7 @@ impl Conversation {
             resume: self.resume,
             save: self.save,
             r#unsafe: self.unguarded,
-            asking: asking(self.ask || entry_point == "chat" && terminal::can_ask()),
+            asking: asking(self.ask || entry_point != "respond" && terminal::can_ask()),
             ..SessionStart::default()
         }
     }
@@ -222,8 +272,18 @@ impl Conversation {
 pub async fn run(arguments: Arguments) -> Result {
     match arguments.command.unwrap_or(Command::Respond(arguments.respond)) {
         Command::Respond(respond) => respond.run().await,
-        Command::Chat { list: true, .. } => threads::list(false).await,
-        Command::Chat { conversation, .. } => crate::chat::chat(conversation.start("chat")).await,
+        Command::Chat { list: true, json, .. } => threads::list(json).await,
+        Command::Chat { conversation, json: true, .. } => {
+            crate::chat::json::chat(SessionStart { asking: Asking::Dialog.into(), ..conversation.start("chat") }).await
+        }
+        Command::Chat { conversation, plain, .. } => crate::chat::chat(conversation.start("chat"), plain).await,
+        Command::Tui(conversation) => crate::tui::tui(conversation.start("tui")).await,
+        Command::Mcp(Conversation { resume: Some(_), .. } | Conversation { save: Some(_), .. }) => {
+            Err(Failure::usage("an MCP client names its threads with thread_id, and not by --resume or --save").into())
+        }
+        Command::Mcp(conversation) => crate::mcp::serve(conversation.start("mcp")).await,
+        Command::Hook(hook) => hook.run().await,
+        Command::Completions(completions) => completions.run(),
         Command::Threads(threads) => threads.run().await,
         Command::Tools(tools) => tools.run().await,
         Command::Exec(exec) => exec.run().await,

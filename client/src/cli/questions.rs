@@ -47,7 +47,7 @@ impl Questions {
             Action::Decline { id } => request::answer(&daemon, id, Decision::Decline).await,
             Action::Answer { id } => {
                 let ticket = request::claim(&daemon, id, &Decision::Decline).await?;
-                describe(&ticket.request).iter().for_each(|(style, row)| terminal::say(*style, row));
+                terminal::show(&describe(&ticket.request));
                 let reply = ticket.request.subject.reply(&terminal::read_line("  Answer: ")?);
                 terminal::print(&request::submit(&daemon, &ticket, reply).await?)
             }

@@ -72,7 +72,9 @@ impl Respond {
         }
         let schema = self.schema.as_deref().map(read_schema).transpose()?;
         let mut view = if self.json { View::silent() } else { View::conversation(!self.no_stream) };
-        let mut link = Link::open(SessionStart { schema, ..self.conversation.start("respond") }, &mut view).await?;
+        let mut link =
+            Link::open(SessionStart { schema, ..self.conversation.start("respond") }, |update| view.show(&update))
+                .await?;
         let ending = link.exchange(Input::Prompt(prompt), &mut view).await?;
         link.close().await;
         match ending {

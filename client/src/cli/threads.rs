@@ -50,18 +50,6 @@ pub async fn list(json: bool) -> Result {
     })
 }
 
-async fn transcript(daemon: &Daemon, name: String) -> Result<Transcript> {
-    let (mut parts, mut whole) = (daemon.threads().show(ThreadName { name }).await?.into_inner(), None::<Transcript>);
-    while let Some(part) = parts.message().await? {
-        let part: Transcript = part.parse()?;
-        match &mut whole {
-            Some(whole) => whole.messages.extend(part.messages),
-            None => whole = Some(part),
-        }
-    }
-    Ok(whole.ok_or_else(|| tonic::Status::unavailable("the daemon is stopping"))?)
-}
-
 /// A fence that the text itself cannot close.
 fn fenced(text: &str) -> String {
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
@@ -107,7 +95,7 @@ impl Threads {
                 ));
             }
         };
-        let transcript = transcript(&Daemon::connect().await?, name).await?;
+        let transcript = Daemon::connect().await?.transcript(&name).await?;
         if self.listing.json {
             return terminal::print_json(&transcript);
         }

@@ -17,7 +17,7 @@ pub struct Tools {
     markdown: bool,
 }
 
-fn markdown(ListedTool { spec, default }: &ListedTool) -> String {
+pub fn markdown(ListedTool { spec, default }: &ListedTool) -> String {
     let rows = spec.parameters["properties"].as_object().into_iter().flatten().map(|(name, about)| {
         let is_required = spec.parameters["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
         let text = |key: &str| {

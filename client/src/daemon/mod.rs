@@ -1,13 +1,14 @@
 //! Finding the daemon, and starting it when none answers.
 
 mod start;
+mod views;
 
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 
 use hyper_util::rt::TokioIo;
-pub use start::{install, service_manager};
+pub use start::{beside, install, service_manager};
 use tonic::transport::{Channel, Endpoint};
 use wisp_proto::v1::{
     self, audit_client, classifiers_client, config_client, daemon_client, facts_client, gate_client, inbox_client,
@@ -20,6 +21,7 @@ use wisp_types::{Failure, VERSION};
 use crate::error::Result;
 use crate::terminal::{self, Style};
 
+#[derive(Clone)]
 pub struct Daemon {
     channel: Channel,
     pub identity: v1::Identity,

@@ -32,17 +32,17 @@ fn kept_variables(also: &[&str]) -> Vec<(String, String)> {
     variables.filter(|(name, _)| is_kept(name)).collect()
 }
 
-/// By the path that this was run by if it can be, since a package manager's link outlasts the version that it is to.
-fn program() -> io::Result<PathBuf> {
+/// One of wisp's programs, by the path that this was run by if it can be, since a package manager's link outlasts the version that it is to.
+pub fn beside(program: &str) -> io::Result<PathBuf> {
     let (own, name) = (
-        std::env::current_exe()?.canonicalize()?.with_file_name("wispd"),
+        std::env::current_exe()?.canonicalize()?.with_file_name(program),
         PathBuf::from(std::env::args_os().next().unwrap_or_default()),
     );
     let folders: Vec<_> = match name.parent().filter(|folder| !folder.as_os_str().is_empty()) {
         Some(folder) => vec![folder.into()],
         None => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(),
     };
-    let mut links = folders.into_iter().map(|folder| folder.join("wispd"));
+    let mut links = folders.into_iter().map(|folder| folder.join(program));
     links.find(|link| link.canonicalize().is_ok_and(|real| real == own)).map_or(Ok(own), std::path::absolute)
 }
 
@@ -81,7 +81,8 @@ pub async fn install() -> Result<Vec<PathBuf>> {
             "the service was not installed: {problem}. Without it, any wisp command starts the daemon"
         ))
     };
-    let service = Service::new(&program()?, &home, socket::address(&home), kept_variables(&[])).map_err(failed)?;
+    let service =
+        Service::new(&beside("wispd")?, &home, socket::address(&home), kept_variables(&[])).map_err(failed)?;
     let files = service_manager()?.install(&service).map_err(failed)?;
     Daemon::started_by_service(&home).await.map(|_| files)
 }
@@ -140,7 +141,7 @@ fn stillborn(home: &Path) -> Failure {
 
 /// Returns once the daemon is listening.
 fn spawn(home: &Path) -> Result {
-    let program = program()?;
+    let program = beside("wispd")?;
     let mut command = Command::new(&program);
     command.arg("--detach").env_clear().envs(kept_variables(&LOGIN_VARIABLES)).env("WISP_HOME", home);
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();

@@ -13,12 +13,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 use tokio_stream::StreamExt;
 use wisp_types::Failure;
-use wisp_types::request::{Decision, Request};
 
 use crate::daemon::Daemon;
-use crate::error::{Error, Result};
-use crate::request::{self, asker, seconds_waited};
-use crate::terminal::{self, paint};
+use crate::error::Result;
+use crate::render::painted;
+use crate::request::{answer_shown, asker, seconds_waited};
+use crate::terminal;
 
 /// A key pressed sooner than this after a request appeared was meant for something else.
 const READING_TIME: Duration = Duration::from_millis(400);
@@ -34,8 +34,8 @@ impl FullScreen {
     }
 
     fn draw(&self, screen: &mut Screen) -> io::Result<()> {
-        let rows = screen.rows(terminal::columns(), crossterm::terminal::size().map_or(24, |(_, rows)| rows.into()));
-        let rows: Vec<_> = rows.iter().map(|(style, row)| format!("\x1b[2K{}", paint(*style, row))).collect();
+        let rows = screen.rows(terminal::columns(), terminal::rows());
+        let rows: Vec<_> = rows.iter().map(|row| format!("\x1b[2K{}", painted(row))).collect();
         write!(io::stdout(), "\x1b[H{}", rows.join("\r\n")).and_then(|()| io::stdout().flush())
     }
 }
@@ -77,7 +77,7 @@ pub async fn inbox(json: bool) -> Result {
             }
             event = events.next() => match event.transpose()?.map_or(Some(Intent::Quit), |event: Event| screen.handle(event)) {
                 Some(Intent::Quit) => return Ok(()),
-                Some(Intent::Answer(request, decision)) => screen.report(answer(&daemon, &request, decision).await, &request),
+                Some(Intent::Answer(request, decision)) => screen.report(answer_shown(&daemon, &request, decision).await, &request),
                 None => {}
             },
             () = tokio::time::sleep_until(armed_at), if !screen.is_armed => screen.is_armed = true,
@@ -89,14 +89,4 @@ pub async fn inbox(json: bool) -> Result {
             (screen.is_armed, armed_at) = (false, Instant::now() + READING_TIME);
         }
     }
-}
-
-/// The answer is bound to the request as it was shown.
-async fn answer(daemon: &Daemon, shown: &Request, decision: Decision) -> Result<String, String> {
-    let answering = async {
-        let mut ticket = request::claim(daemon, shown.id.clone(), &decision).await?;
-        ticket.request = shown.clone();
-        request::submit(daemon, &ticket, decision).await
-    };
-    answering.await.map_err(|error| if let Error::Failure(failure) = error { failure.message } else { String::new() })
 }

@@ -2,10 +2,11 @@
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use wisp_types::request::{Decision, Request, RequestKind};
-use wisp_types::text::inert_line;
+use wisp_types::text::clip;
 
-use crate::request::{age, asker, describe, scope_hint, scope_keys, wrapped};
-use crate::terminal::{Style, fitted};
+use crate::render::{self, ALARM, GOOD, MUTED, PLAIN, Para, Row, STRONG, span};
+use crate::request::{age, asker, describe, scope_hint, scope_keys};
+use ratatui::style::Style;
 
 const MAX_LISTED: usize = 8;
 
@@ -49,7 +50,7 @@ impl Screen {
             None => {
                 self.select(self.index);
                 self.notice = before
-                    .map(|gone| (Style::Muted, format!("settled elsewhere: {}", gone.subject.command)))
+                    .map(|gone| (MUTED, format!("settled elsewhere: {}", gone.subject.command)))
                     .or(self.notice.take());
             }
         }
@@ -62,10 +63,7 @@ impl Screen {
             self.select(self.index);
         }
         self.notice =
-            Some(outcome.map_or_else(
-                |why| (Style::Alarm, why),
-                |it| (Style::Good, format!("{it}: {}", request.subject.command)),
-            ));
+            Some(outcome.map_or_else(|why| (ALARM, why), |it| (GOOD, format!("{it}: {}", request.subject.command))));
     }
 
     pub fn handle(&mut self, event: Event) -> Option<Intent> {
@@ -152,35 +150,29 @@ impl Screen {
     }
 
     /// Exactly `height` rows. It notes how much of the selected request they show.
-    pub fn rows(&mut self, width: usize, height: usize) -> Vec<(Style, String)> {
-        let mut rows = vec![(Style::Strong, format!("wisp inbox · {} waiting", self.requests.len()))];
+    pub fn rows(&mut self, width: usize, height: usize) -> Vec<Row> {
+        let line = |style, text: &str| Para::new([span(style, text)]).clipped(width);
+        let mut rows = vec![line(STRONG, &format!("wisp inbox · {} waiting", self.requests.len()))];
         let listed = MAX_LISTED.min(height / 4).max(1);
         for (index, request) in
             self.requests.iter().enumerate().skip((self.index + 1).saturating_sub(listed)).take(listed)
         {
-            let (style, mark) = if index == self.index { (Style::Strong, '›') } else { (Style::Muted, ' ') };
-            let (kind, about) = (request.subject.kind, inert_line(&request.subject.command));
-            rows.push((style, fitted(&format!("{mark} {:>6}  {kind:<8}  {about}", age(request)), width)));
+            let (style, mark) = if index == self.index { (STRONG, '›') } else { (MUTED, ' ') };
+            let (kind, about) = (request.subject.kind, clip(&request.subject.command, width));
+            rows.push(line(style, &format!("{mark} {:>6}  {kind:<8}  {about}", age(request))));
         }
-        rows.push((Style::Plain, String::new()));
+        rows.push(Row::default());
 
-        let mut body = self
-            .selected()
-            .map_or_else(|| vec![(Style::Muted, "Nothing is waiting. What comes will show here.".into())], describe);
-        body.extend(
-            self.selected()
-                .map(|it| (Style::Muted, fitted(&format!("  asked by {}, {} ago", asker(it), age(it)), width))),
-        );
+        let nothing = || Para::lines(MUTED, "Nothing is waiting. What comes will show here.").collect();
+        let mut body = render::rows(&self.selected().map_or_else(nothing, describe), width);
+        body.extend(self.selected().map(|it| line(MUTED, &format!("  asked by {}, {} ago", asker(it), age(it)))));
         // The keys get two rows, or more on a narrow screen.
         self.page = height.saturating_sub(rows.len() + 1 + 140_usize.div_ceil(width)).max(1);
         self.scroll = self.scroll.min(body.len().saturating_sub(self.page));
         self.is_read |= self.scroll + self.page >= body.len();
         rows.extend(body.into_iter().skip(self.scroll).take(self.page));
 
-        let notice = self
-            .notice
-            .as_ref()
-            .map_or((Style::Plain, String::new()), |(style, text)| (*style, fitted(&inert_line(text), width)));
+        let notice = self.notice.as_ref().map(|(style, text)| line(*style, &clip(text, width))).unwrap_or_default();
         let footer = match &self.draft {
             Some((request, text)) if request.subject.kind.is_approval() => {
                 format!("No, because (Esc cancels): {text}▏")
@@ -188,8 +180,8 @@ impl Screen {
             Some((_, text)) => format!("Answer (Esc cancels): {text}▏"),
             None => self.keys(),
         };
-        let footer: Vec<_> = [notice].into_iter().chain(wrapped(Style::Plain, &footer, ["", ""])).collect();
-        rows.resize(height.saturating_sub(footer.len()), (Style::Plain, String::new()));
+        let footer = [vec![notice], Para::new([span(PLAIN, footer)]).rows(width)].concat();
+        rows.resize(height.saturating_sub(footer.len()), Row::default());
         rows.extend(footer);
         rows.split_off(rows.len() - height.min(rows.len()))
     }

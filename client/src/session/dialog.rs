@@ -8,13 +8,9 @@ use unicode_width::UnicodeWidthStr;
 use wisp_types::Scope;
 use wisp_types::request::{Answer, Decision, MAX_REPLY_BYTES, RequestKind, Subject, Ticket};
 
+use super::keyboard::{Keyboard, PASTE_END, PASTE_START, as_draft, take_typeahead};
 use crate::request::{describe, scope_hint, scope_keys};
 use crate::terminal::{self, Style, paint};
-
-/// While this is on, the terminal puts marks around pasted text, which is then no answer.
-const MARK_PASTES: [&str; 2] = ["\x1b[?2004l", "\x1b[?2004h"];
-const PASTE_START: &str = "\x1b[200~";
-const PASTE_END: &str = "\x1b[201~";
 
 /// What a typed line says. A key must stand alone, so that stray typing approves nothing.
 fn decision(line: &str, subject: &Subject) -> Option<Decision> {
@@ -39,28 +35,35 @@ pub struct Dialog {
     rows: usize,
     is_answered: bool,
     is_in_paste: bool,
+    /// What was being typed when it opened. Until that line ends, no key is an answer.
+    draft: String,
+    _modes: Option<Keyboard>,
 }
 
 impl Dialog {
     pub fn open(ticket: Ticket) -> io::Result<Self> {
-        describe(&ticket.request).iter().for_each(|(style, line)| terminal::say(*style, line));
+        terminal::show(&describe(&ticket.request));
         #[expect(unsafe_code, reason = "tokio has no other way to wait for a terminal without taking its input")]
         // SAFETY: standard input stays open, and is never replaced, for as long as this process lives.
         let keyboard = unsafe { AsyncFd::register_with_interest(io::stdin(), Interest::READABLE) }?;
-        let mut dialog = Self { ticket, keyboard, rows: 0, is_answered: false, is_in_paste: false };
-        terminal::discard_typeahead();
-        mark_pastes(!dialog.is_question());
-        dialog.prompt("");
+        let (draft, _modes) =
+            (take_typeahead(), Keyboard::set(true, ticket.request.subject.kind != RequestKind::Question));
+        let mut dialog = Self { ticket, keyboard, rows: 0, is_answered: false, is_in_paste: false, draft, _modes };
+        dialog.prompt(if dialog.is_mid_draft() { "your typing is kept; press Enter, and then: " } else { "" });
         Ok(dialog)
     }
 
     fn prompt(&mut self, hint: &str) {
         let keys = match self.is_question() {
-            true => "  type an answer or an option's number · Ctrl-D declines".into(),
+            true => format!("  {hint}type an answer or an option's number · Ctrl-D declines"),
             false => format!("  {hint}{} · n [why] no", scope_hint(&self.ticket.request.subject)),
         };
         self.rows += keys.width().div_ceil(terminal::columns());
         terminal::draw(&format!("{keys}\n{}", paint(Style::Strong, self.cue())));
+    }
+
+    fn is_mid_draft(&self) -> bool {
+        !self.draft.is_empty() && !self.draft.ends_with('\n')
     }
 
     fn is_question(&self) -> bool {
@@ -85,7 +88,7 @@ impl Dialog {
             let length = rustix::io::read(&self.keyboard, &mut buffer)?;
             let line = String::from_utf8_lossy(&buffer[..length]);
             self.is_in_paste = (self.is_in_paste || line.contains(PASTE_START)) && !line.contains(PASTE_END);
-            let is_in_paste = self.is_in_paste;
+            let is_draft = self.is_in_paste || self.is_mid_draft();
             self.rows += if length == 0 {
                 0
             } else {
@@ -94,15 +97,18 @@ impl Dialog {
             match if length == 0 {
                 Some(if self.is_question() { Decision::Decline } else { Decision::Deny(None) })
             } else {
-                decision(&line, &self.ticket.request.subject).filter(|_| !is_in_paste)
+                decision(&line, &self.ticket.request.subject).filter(|_| !is_draft)
             } {
                 Some(decision) => {
                     self.is_answered = true;
                     return Ok(self.ticket.answer(decision));
                 }
                 None => {
+                    if is_draft || line.trim().contains(' ') {
+                        self.draft += &as_draft(&line);
+                    }
                     self.erase();
-                    self.prompt("type just the key: ");
+                    self.prompt(if self.is_question() { "" } else { "type just the key: " });
                 }
             }
         }
@@ -114,25 +120,14 @@ impl Dialog {
         terminal::draw(&if terminal::is_live() { format!("\r\x1b[{rows}A\x1b[J") } else { "\n".into() });
     }
 
-    /// Takes the question off the screen, and leaves what it was about.
-    pub fn close(mut self) {
+    /// Takes the question off the screen, and leaves what it was about. Gives what was typed that was no answer.
+    pub fn close(mut self) -> String {
         if !self.is_answered {
             // Half an answer must not become the next line of chat.
             terminal::discard_typeahead();
         }
         self.erase();
-    }
-}
-
-impl Drop for Dialog {
-    fn drop(&mut self) {
-        mark_pastes(false);
-    }
-}
-
-fn mark_pastes(on: bool) {
-    if terminal::is_live() {
-        terminal::draw(MARK_PASTES[usize::from(on)]);
+        self.draft.trim_end().into()
     }
 }
 

@@ -1,9 +1,11 @@
 //! A client's end of a session's stream.
 
 mod dialog;
+mod keyboard;
 mod view;
 
 use dialog::Dialog;
+use keyboard::Keyboard;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -19,15 +21,32 @@ use crate::daemon::{Daemon, caller};
 use crate::error::{EXIT_INTERRUPTED, Error, Result};
 use crate::terminal;
 
+/// Turns output into text, where a chunk may end within a character.
+#[derive(Default)]
+pub struct Decoder {
+    unfinished: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, bytes: &[u8]) -> String {
+        self.unfinished.extend(bytes);
+        let partial = self.unfinished.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let whole: Vec<_> = self.unfinished.drain(..self.unfinished.len() - partial).collect();
+        String::from_utf8_lossy(&whole).into()
+    }
+}
+
 pub struct Link {
+    pub daemon: Daemon,
     inputs: mpsc::UnboundedSender<v1::SessionInput>,
     updates: Streaming<v1::SessionUpdate>,
+    pub session: String,
     pub model: String,
 }
 
 impl Link {
-    /// On a first run at a terminal, offers a model first.
-    pub async fn open(start: SessionStart, view: &mut View) -> Result<Self> {
+    /// On a first run at a terminal, offers a model first. `show` gets what comes before the session is ready.
+    pub async fn open(start: SessionStart, mut show: impl FnMut(Update) -> Result) -> Result<Self> {
         let (daemon, start) = (Daemon::connect().await?, SessionStart { caller: Some(caller()?), ..start });
         if daemon.identity.version != VERSION
             && [&start.schema, &start.think, &start.resume, &start.save].iter().any(|it| it.is_some())
@@ -37,38 +56,38 @@ impl Link {
             )
             .into());
         }
-        match Self::start(&daemon, start.clone(), view).await {
+        match Self::start(daemon.clone(), start.clone(), &mut show).await {
             Err(Error::Failure(failure)) if failure.kind == FailureKind::NoModel => {
                 if !terminal::can_ask() {
                     return Err(pull::without_asking(&daemon, failure).await.into());
                 }
                 pull::offer(&daemon, pull::Consent::default()).await?;
-                Self::start(&daemon, start, view).await
+                Self::start(daemon, start, show).await
             }
             opened => opened,
         }
     }
 
-    async fn start(daemon: &Daemon, start: SessionStart, view: &mut View) -> Result<Self> {
+    pub async fn start(daemon: Daemon, start: SessionStart, mut show: impl FnMut(Update) -> Result) -> Result<Self> {
         let (inputs, queue) = mpsc::unbounded_channel();
         _ = inputs.send(v1::SessionInput { input: Some(Input::Start(start)) });
         let updates = daemon.sessions().open(UnboundedReceiverStream::new(queue)).await?.into_inner();
-        let mut link = Self { inputs, updates, model: String::new() };
+        let mut link = Self { daemon, inputs, updates, session: String::new(), model: String::new() };
         loop {
             match link.next().await? {
-                Update::Ready { model, .. } => return Ok(Self { model, ..link }),
+                Update::Ready { session, model } => return Ok(Self { session, model, ..link }),
                 Update::Failed(failure) => return Err(failure.into()),
-                other => view.show(&other)?,
+                other => show(other)?,
             }
         }
     }
 
-    fn send(&self, input: Input) {
+    pub fn send(&self, input: Input) {
         // If the daemon has gone, the next read says so.
         _ = self.inputs.send(v1::SessionInput { input: Some(input) });
     }
 
-    async fn next(&mut self) -> Result<Update> {
+    pub async fn next(&mut self) -> Result<Update> {
         loop {
             let message =
                 self.updates.message().await?.ok_or_else(|| tonic::Status::unavailable("the session has ended"))?;
@@ -78,9 +97,23 @@ impl Link {
         }
     }
 
+    /// Sends an input, and gives the update that ends it, with a failure as the error.
+    pub async fn ending_of(&mut self, input: Input) -> Result<Update> {
+        self.send(input);
+        loop {
+            match self.next().await? {
+                Update::Failed(failure) => return Err(failure.into()),
+                ending if ending.ends_input() => return Ok(ending),
+                _ => {}
+            }
+        }
+    }
+
     /// Sends an input, shows what comes of it, and gives the update that ends it.
     pub async fn exchange(&mut self, input: Input, view: &mut View) -> Result<Update> {
         let mut interrupts = signal(SignalKind::interrupt())?;
+        // An echo would move the rows that are being redrawn.
+        let _quiet = view.is_rich().then(|| Keyboard::set(false, true));
         let (mut dialog, mut presses) = (None::<Dialog>, 0);
         self.send(input);
         loop {
@@ -114,12 +147,10 @@ impl Link {
                 Update::Event(event)
                     if matches!(event.details, Details::ApprovalSettled(_) | Details::InquirySettled(_)) =>
                 {
-                    dialog.take().into_iter().for_each(Dialog::close);
+                    view.draft.extend(dialog.take().map(Dialog::close));
                     view.show(&Update::Event(event))?;
                 }
-                Update::Replied(_) | Update::Executed(_) | Update::Done | Update::Failed(_) => {
-                    return view.show(&update).map(|()| update);
-                }
+                ending if ending.ends_input() => return view.show(&ending).map(|()| ending),
                 other => view.show(&other)?,
             }
         }

@@ -2,18 +2,18 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use wisp_types::event::{
-    ApprovalDecided, ApprovalDecision, ApprovalSettled, CallStatus, Details, InquirySettled, Route, ToolResult,
-};
-use wisp_types::request::{Settlement, Via};
-use wisp_types::text::{clip, inert, inert_line};
+use wisp_types::event::{Details, Route};
+use wisp_types::text::inert;
+use wisp_types::view::{Choice, Standing, Vcs};
 use wisp_types::{Stream, Update};
 
+use super::Decoder;
 use crate::error::Result;
-use crate::terminal::{self, ERASE_LINE, Style, paint};
-
-/// How many lines of a tool's result are shown.
-const SHOWN_LINES: usize = 6;
+use crate::render::live::Live;
+use crate::render::markdown::Markdown;
+use crate::render::narration::{self, Narrator};
+use crate::render::{self, ACCENT, CAUTION, MUTED, PLAIN, Para, STRONG, painted, span, status};
+use crate::terminal;
 
 pub struct View {
     /// The reply is printed as it comes.
@@ -22,29 +22,49 @@ pub struct View {
     shows_reply: bool,
     /// `wisp exec`: output is passed on byte for byte.
     is_raw: bool,
-    /// Requests are answered at another terminal.
-    asks_elsewhere: bool,
     /// Standard output's last line is unfinished.
     is_mid_line: bool,
-    has_activity: bool,
+    /// Only a chat at a terminal has these.
+    markdown: Option<Markdown>,
+    standing: Option<Standing>,
+    vcs: Option<Vcs>,
+    choice: Option<Choice>,
+    status_shown: String,
+    /// What was typed during the turn, for the next prompt.
+    pub draft: String,
+    narrator: Narrator,
+    live: Live,
+    doing: Option<String>,
     thought: String,
-    /// The end of a character that the next chunk of output will finish.
-    unfinished: Vec<u8>,
+    decoder: Decoder,
 }
 
 impl View {
     pub fn conversation(streams: bool) -> Self {
-        let asks_elsewhere = !terminal::can_ask();
         Self {
             streams,
             shows_reply: true,
             is_raw: false,
-            asks_elsewhere,
             is_mid_line: false,
-            has_activity: false,
+            markdown: None,
+            standing: None,
+            vcs: None,
+            choice: None,
+            status_shown: String::new(),
+            draft: String::new(),
+            narrator: Narrator::new(io::stderr().is_terminal(), !terminal::can_ask()),
+            live: Live::default(),
+            doing: None,
             thought: String::new(),
-            unfinished: Vec::new(),
+            decoder: Decoder::default(),
         }
+    }
+
+    pub fn chat(is_plain: bool) -> Self {
+        let is_rich = !is_plain && terminal::can_ask() && terminal::is_live() && io::stdout().is_terminal();
+        let mut view = Self { markdown: is_rich.then(Markdown::default), ..Self::conversation(true) };
+        view.narrator.whole_hint = " (/last)";
+        view
     }
 
     /// For `--json`, whose caller prints the report.
@@ -56,33 +76,42 @@ impl View {
         Self { is_raw: true, ..Self::silent() }
     }
 
+    pub fn is_rich(&self) -> bool {
+        self.markdown.is_some()
+    }
+
+    /// Writes what is settled, and below it what is not.
+    fn draw(&mut self, settled: &[Para]) {
+        let width = if io::stderr().is_terminal() { terminal::columns() } else { usize::MAX };
+        let settled = render::rows(settled, width);
+        if !terminal::is_live() {
+            return settled.iter().for_each(|row| terminal::draw(&(painted(row) + "\n")));
+        }
+        let mut live = render::rows(&self.markdown.iter().flat_map(|it| it.pending(width)).collect::<Vec<_>>(), width);
+        let doing = self.doing.iter().filter(|_| !self.is_mid_line);
+        live.extend(doing.map(|doing| Para::new([span(MUTED, format!("{doing}…"))]).clipped(width)));
+        live.drain(..live.len().saturating_sub(terminal::rows().saturating_sub(1)));
+        terminal::draw(&self.live.frame(&settled, &live, None));
+    }
+
     /// Makes way for a line of wisp's own.
     pub fn clear(&mut self) {
-        self.clear_activity();
+        self.doing = None;
+        let rest = self.markdown.as_mut().map(|markdown| markdown.finish(terminal::columns()));
+        self.draw(&rest.unwrap_or_default());
         if std::mem::take(&mut self.is_mid_line) {
             _ = writeln!(io::stdout());
         }
     }
 
-    fn clear_activity(&mut self) {
-        if std::mem::take(&mut self.has_activity) {
-            terminal::draw(ERASE_LINE);
-        }
-    }
-
-    fn say(&mut self, style: Style, text: &str) {
+    fn say(&mut self, paras: impl IntoIterator<Item = Para>) {
         self.clear();
-        terminal::say(style, text);
+        self.draw(&paras.into_iter().collect::<Vec<_>>());
     }
 
-    fn activity(&mut self, doing: &str) {
-        if terminal::is_live() && !self.is_mid_line {
-            terminal::draw(&format!(
-                "{ERASE_LINE}{}",
-                paint(Style::Muted, &terminal::fitted(&inert_line(&format!("{doing}…")), terminal::columns() - 1))
-            ));
-            self.has_activity = true;
-        }
+    fn turn_to(&mut self, doing: String) {
+        self.doing = Some(doing);
+        self.draw(&[]);
     }
 
     /// The end of the thinking so far, on one line that the reply replaces.
@@ -90,14 +119,19 @@ impl View {
         self.thought += &more.replace(char::is_whitespace, " ");
         let surplus = self.thought.chars().count().saturating_sub(terminal::columns().saturating_sub(14));
         self.thought = self.thought.chars().skip(surplus).collect();
-        self.activity(&format!("thinking: {}", self.thought));
+        self.turn_to(format!("thinking: {}", self.thought));
     }
 
     fn write(&mut self, text: &str) -> Result {
         if text.is_empty() {
             return Ok(());
         }
-        self.clear_activity();
+        self.doing = None;
+        let settled = self.markdown.as_mut().map(|markdown| markdown.push(text, terminal::columns()));
+        self.draw(settled.as_deref().unwrap_or_default());
+        if settled.is_some() {
+            return Ok(());
+        }
         self.is_mid_line = !text.ends_with('\n');
         let mut stdout = io::stdout();
         let text = if stdout.is_terminal() { inert(&text.replace("\r\n", "\n")).into_owned() } else { text.into() };
@@ -108,24 +142,46 @@ impl View {
         match update {
             Update::Delta(text) if self.streams => self.write(text)?,
             Update::Thinking(more) => self.think(more),
-            Update::Activity(doing) => self.activity(doing),
-            Update::Note(note) => self.say(Style::Caution, note),
+            Update::Activity(doing) => self.turn_to(doing.clone()),
+            Update::Note(note) => self.say(Para::lines(CAUTION, note)),
             Update::Output(stream, bytes) => self.output(*stream, bytes)?,
             Update::Event(event) => self.event(&event.details),
+            Update::Page(page) => self.say(Para::lines(PLAIN, &page.text)),
+            Update::Choice(choice) => self.choice = Some((**choice).clone()),
+            Update::Vcs(vcs) => self.vcs = Some(vcs.clone()),
+            Update::Standing(standing) => {
+                (self.narrator.shown_lines, self.standing) = (standing.shown_output_lines, Some((**standing).clone()));
+            }
             Update::Replied(report) if self.shows_reply => {
                 self.write(if self.streams { "" } else { &report.text })?;
-                self.clear();
-                for check in report.checks() {
-                    terminal::say(
-                        if check.starts_with("ran: ") { Style::Muted } else { Style::Caution },
-                        &inert_line(&check),
-                    );
-                }
+                self.say(narration::checks(report));
             }
-            Update::Replied(_) | Update::Executed(_) | Update::Done | Update::Failed(_) => self.clear(),
-            Update::Delta(_) | Update::Ready { .. } | Update::Asked(_) => {}
+            ending if ending.ends_input() => self.clear(),
+            _ => {}
         }
         Ok(())
+    }
+
+    /// Shows the choice that the next line makes, if there is one, and otherwise the status if that has changed.
+    pub fn before_prompt(&mut self) -> Option<Choice> {
+        if let Some(choice) = self.choice.take() {
+            let option = |(number, pick): (usize, &wisp_types::view::Pick)| {
+                let mark = if choice.current.contains(&pick.value) { " ✓" } else { "" };
+                let texts = [span(PLAIN, format!("{}{mark}  ", pick.label)), span(MUTED, &pick.detail)];
+                Para::new(texts).marked(ACCENT, &format!("{number:>3} "))
+            };
+            let how = if choice.toggles { "the numbers of all that you want" } else { "a number, or the value" };
+            let how = Para::new([span(MUTED, format!("{how}; Enter alone changes nothing"))]);
+            self.say(Para::lines(STRONG, &choice.title).chain((1..).zip(&choice.options).map(option)).chain([how]));
+            return Some(choice);
+        }
+        // The repository's changes would be a turn behind, since git is still looking.
+        let branch = self.vcs.as_ref().map(|vcs| Vcs { branch: vcs.branch.clone(), ..Vcs::default() });
+        let line = painted(&status::line(self.standing.as_ref()?, branch.as_ref(), terminal::columns()));
+        if std::mem::replace(&mut self.status_shown, line.clone()) != line {
+            terminal::draw(&format!("\n{line}\n"));
+        }
+        None
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> Result {
@@ -133,11 +189,8 @@ impl View {
             Stream::Stdout if self.is_raw => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())?,
             Stream::Stderr if self.is_raw => io::stderr().write_all(bytes)?,
             _ => {
-                self.unfinished.extend(bytes);
-                let partial = self.unfinished.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-                let whole: Vec<_> = self.unfinished.drain(..self.unfinished.len() - partial).collect();
                 // A progress line may redraw itself, and do nothing else.
-                for (index, piece) in String::from_utf8_lossy(&whole).replace("\r\n", "\n").split('\r').enumerate() {
+                for (index, piece) in self.decoder.decode(bytes).replace("\r\n", "\n").split('\r').enumerate() {
                     terminal::draw(&format!("{}{}", if index > 0 { "\r" } else { "" }, inert(piece)));
                 }
             }
@@ -146,99 +199,15 @@ impl View {
     }
 
     fn event(&mut self, details: &Details) {
-        let is_watched = io::stderr().is_terminal();
+        let told = self.narrator.tell(details);
+        if !told.is_empty() || matches!(details, Details::ToolCalled(_)) {
+            self.say(told);
+        }
         match details {
-            Details::ToolCalled(call) if is_watched => {
-                let about = ["command", "path"]
-                    .iter()
-                    .find_map(|name| call.arguments[name].as_str())
-                    .map_or_else(|| call.arguments.to_string(), String::from);
-                self.say(
-                    Style::Plain,
-                    &clip(&inert_line(&format!("● {} {about}", call.tool)), 2 * terminal::columns()),
-                );
-            }
-            Details::ToolCalled(_) => self.clear(),
-            Details::ToolResult(ToolResult { status: CallStatus::Denied | CallStatus::Declined, output, .. }) => {
-                self.say(
-                    Style::Caution,
-                    &format!("  {}", inert_line(output.strip_prefix("error: ").unwrap_or(output))),
-                );
-            }
-            Details::ToolResult(result) if is_watched => self.result(&result.output),
-            Details::ApprovalPending(pending) if self.asks_elsewhere && pending.kind.is_approval() => {
-                let (id, command) = (&pending.request, inert_line(&pending.command));
-                self.say(
-                    Style::Caution,
-                    &format!(
-                        "waiting for approval of `{}`: in a terminal, run `wisp approvals approve {id}` or `deny {id}`",
-                        clip(&command, 200)
-                    ),
-                );
-            }
-            Details::InquiryRequested(asked) if self.asks_elsewhere => {
-                let (id, question) = (&asked.inquiry, inert_line(&asked.question));
-                self.say(
-                    Style::Caution,
-                    &format!("the model asks \"{question}\": in a terminal, run `wisp questions answer {id}`"),
-                );
-            }
-            Details::InquiryParked(_) => {
-                self.say(Style::Muted, "  the question goes on waiting; its answer will reach this thread's next turn")
-            }
-            Details::ApprovalSettled(ApprovalSettled { outcome, via, .. })
-            | Details::InquirySettled(InquirySettled { outcome, via, .. }) => {
-                let place = match via {
-                    Some(Via::Terminal) => " from another terminal",
-                    Some(Via::Notification) => " from a notification",
-                    Some(Via::Session) | None => "",
-                };
-                self.say(
-                    if *outcome == Settlement::Approved { Style::Good } else { Style::Muted },
-                    &format!("  {outcome}{place}"),
-                );
-            }
-            Details::Notified(notified) if notified.route == Some(Route::Bell) => {
-                terminal::ring();
-                if notified.source == "model" {
-                    self.say(Style::Strong, &inert_line(&format!("{}: {}", notified.title, notified.body)));
-                }
-            }
-            Details::ApprovalDecided(ApprovalDecided {
-                decision: ApprovalDecision::Approved,
-                scope: Some(scope),
-                approval_id: Some(id),
-                ..
-            }) if scope.outlives_session() => {
-                self.say(
-                    Style::Muted,
-                    &format!("  remembered ({}); `wisp approvals revoke {id}` forgets it", scope.label()),
-                );
-            }
-            Details::ModelReasoning(reasoning) if is_watched => {
-                self.thought.clear();
-                let start = reasoning.text.split_whitespace().take(60).collect::<Vec<_>>().join(" ");
-                let line = inert_line(&format!("thought for {:.0} s: {start}", reasoning.seconds)).into_owned();
-                self.say(Style::Muted, &terminal::fitted(&line, terminal::columns()));
-            }
-            Details::TurnStopped(stopped) if stopped.reason == "by the person" => self.say(Style::Muted, "stopped"),
+            Details::ToolCalled(call) => self.turn_to(format!("running {}", call.tool)),
+            Details::ModelReasoning(_) => self.thought.clear(),
+            Details::Notified(notified) if notified.route == Some(Route::Bell) => terminal::ring(),
             _ => {}
         }
-    }
-
-    /// The start of a result, and any of wisp's own notes at its end.
-    fn result(&mut self, output: &str) {
-        let is_note =
-            |line: &str| ["sandbox: ", "timed out: ", "stopped: "].iter().any(|start| line.starts_with(start));
-        let is_filler = |line: &str| ["exit status: 0", "stdout:", "stderr:", "[end of file]"].contains(&line);
-        let (notes, lines): (Vec<_>, Vec<_>) =
-            output.lines().filter(|line| !is_filler(line)).partition(|line| is_note(line));
-        for line in lines.iter().take(SHOWN_LINES) {
-            self.say(Style::Muted, &clip(&format!("  {}", line.replace('\t', "  ")), 2 * terminal::columns()));
-        }
-        if lines.len() > SHOWN_LINES {
-            self.say(Style::Muted, &format!("  … {} more", lines.len() - SHOWN_LINES));
-        }
-        notes.iter().take(3).for_each(|note| self.say(Style::Caution, &format!("  {note}")));
     }
 }

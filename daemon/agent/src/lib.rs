@@ -2,7 +2,10 @@
 
 mod chat;
 mod instructions;
+mod lineage;
+mod mcp;
 mod models;
+mod output;
 mod pulls;
 mod rater;
 mod recall;
@@ -12,21 +15,25 @@ mod threads;
 mod tools;
 mod turn;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use lineage::Lineage;
+pub use mcp::ToolUse;
 use parking_lot::Mutex;
 pub use pulls::{Pulls, hub};
-pub use session::{EntryPoint, Input, Options, Session};
+pub use session::{Calling, EntryPoint, Input, Options, Session};
 pub use tools::catalogue;
 use wisp_door::{Caller, Door, Terms, Visit};
 use wisp_models::{Model, Models};
-use wisp_store::Recorder;
 use wisp_store::config::{Change, ClassifierKind, ConfigFile, Loaded};
 use wisp_store::journal::Journal;
 use wisp_store::threads::Threads;
-use wisp_types::Failure;
-use wisp_types::event::ConfigChange;
+use wisp_store::{Recorder, Run};
+use wisp_types::event::{ApprovalRevoked, ConfigChange};
+use wisp_types::fact::Fact;
+use wisp_types::{Failure, Grant};
 
 /// What all sessions share.
 pub struct Services {
@@ -39,12 +46,13 @@ pub struct Services {
     pub pulls: Pulls,
     pub threads: Threads,
     swept: Mutex<Option<Instant>>,
+    run_facts: Mutex<HashMap<Run, Vec<Fact>>>,
 }
 
 impl Services {
     pub fn new(config: ConfigFile, journal: Arc<Journal>, recorder: Recorder, door: Arc<Door>, models: Models) -> Self {
         let (threads, pulls, swept) = (Threads::new(&door.home), Pulls::default(), Mutex::default());
-        Self { config, journal, recorder, door, models, pulls, threads, swept }
+        Self { config, journal, recorder, door, models, pulls, threads, swept, run_facts: Mutex::default() }
     }
 
     /// The settings as the file has them now.
@@ -60,6 +68,15 @@ impl Services {
         }
         self.recorder.record(ConfigChange { path: key.into(), old, new, source: source.into() });
         Ok(())
+    }
+
+    /// Gives those that it removed.
+    pub fn revoke(&self, unwanted: impl Fn(&Grant) -> bool) -> Result<Vec<Grant>, Failure> {
+        let removed = self.door.grants.revoke(unwanted)?;
+        for grant in &removed {
+            self.recorder.record(ApprovalRevoked { approval_id: grant.id.clone(), pattern: grant.pattern.clone() });
+        }
+        Ok(removed)
     }
 
     /// The door as these settings have it. If a model is to rate commands, it is `model` or else the default.

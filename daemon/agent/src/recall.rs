@@ -28,7 +28,7 @@ pub fn render(Entry { number, message, .. }: &Entry) -> String {
 
 impl Thread {
     /// The stored entries that are `wanted`, from this number until one is `past` them.
-    async fn stored(
+    pub(crate) async fn stored(
         &mut self,
         services: &Arc<Services>,
         mut from: u64,

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wisp_door::{Asking, Caller, Command, Ran, Refusal, Step, Stop, Terms, Visit};
+use tokio_util::sync::CancellationToken;
+use wisp_door::{Agent, Asking, Caller, Command, Ran, Refusal, Step, Stop, Terms, Visit};
 use wisp_models::Model;
 use wisp_store::Recorder;
+use wisp_store::Run;
 use wisp_store::feed::Feed;
 use wisp_store::secrets::Markers;
 use wisp_types::chat::Think;
@@ -17,10 +19,11 @@ use wisp_types::text::count;
 use wisp_types::thread::About;
 use wisp_types::{Failure, Mode, Update, id, named_enum};
 
-use crate::Services;
+use crate::chat::Tally;
 use crate::thread::Thread;
 use crate::tools::Toolbox;
 use crate::turn::{Speaker, Spent};
+use crate::{Lineage, Services, ToolUse};
 
 /// How much of the output of a line that the person ran goes into the record.
 const RECORDED_OUTPUT_BYTES: usize = 4096;
@@ -31,7 +34,38 @@ named_enum! {
     pub enum EntryPoint {
         Respond = "respond",
         Chat = "chat",
+        Tui = "tui",
         Exec = "exec",
+        Mcp = "mcp",
+        Hook = "hook",
+    }
+}
+
+impl EntryPoint {
+    pub fn is_chat(self) -> bool {
+        matches!(self, Self::Chat | Self::Tui)
+    }
+}
+
+/// What a client of another agent's says about that agent.
+pub struct Calling {
+    pub name: String,
+    pub run: String,
+    pub using: Option<ToolUse>,
+}
+
+impl Calling {
+    /// Also gives what requests and grants name it by.
+    fn agent(&self, entry_point: EntryPoint, lineage: &Lineage) -> Result<(String, Agent), Failure> {
+        let hooked =
+            (entry_point == EntryPoint::Hook).then(|| self.name.parse()).transpose().map_err(Failure::usage)?;
+        let pid = lineage.agent();
+        // A hook's own process is gone after one command.
+        let lasts_as = if hooked.is_some() { pid } else { lineage.0.first().copied() };
+        let is_plain = |c: &char| c.is_ascii_alphanumeric() || "._-".contains(*c);
+        let name: String = self.name.replace(' ', "-").chars().filter(is_plain).take(32).collect();
+        let client = if name.is_empty() { entry_point.to_string() } else { format!("{entry_point}:{name}") };
+        Ok((client, Agent { pid, run: Run { pid: lasts_as.unwrap_or(0), id: self.run.clone() }, hooked }))
     }
 }
 
@@ -51,6 +85,10 @@ pub struct Options {
     pub save: Option<String>,
     /// Its client has a terminal.
     pub is_person: bool,
+    /// Its client takes pages, choices and the standing.
+    pub is_rich: bool,
+    pub lineage: Lineage,
+    pub calling: Option<Calling>,
 }
 
 pub enum Input {
@@ -58,6 +96,11 @@ pub enum Input {
     /// A line of chat.
     Line(String),
     Exec(String),
+    /// Another agent's command.
+    Judge(String),
+    /// The MCP call that the session was opened for.
+    Perform,
+    Inspect(String),
 }
 
 pub struct Session {
@@ -75,6 +118,14 @@ pub struct Session {
     pub(crate) think: Option<Think>,
     pub(crate) spent: Spent,
     pub(crate) is_person: bool,
+    pub(crate) is_rich: bool,
+    pub(crate) lineage: Lineage,
+    pub(crate) tally: Tally,
+    pub(crate) using: Option<ToolUse>,
+    /// The thread is deleted when the session ends.
+    pub(crate) is_thread_closed: bool,
+    /// Ends what is being done for it in the background.
+    pub(crate) over: CancellationToken,
     entry_point: EntryPoint,
     turns: u64,
     markers_recorded: usize,
@@ -82,7 +133,9 @@ pub struct Session {
 
 impl Session {
     /// Reads the disk, and a thread that is resumed from the store.
-    pub fn open(services: &Arc<Services>, options: Options, feed: Feed) -> Result<Self, Failure> {
+    pub fn open(services: &Arc<Services>, mut options: Options, feed: Feed) -> Result<Self, Failure> {
+        let using = options.calling.as_ref().and_then(|calling| calling.using.clone());
+        let called = using.as_ref().map(|using| services.thread_for(using, &mut options)).transpose()?;
         let Options {
             entry_point,
             caller,
@@ -97,18 +150,24 @@ impl Session {
             resume,
             save,
             is_person,
+            is_rich,
+            lineage,
+            calling,
         } = options;
+        let has_model = !matches!(entry_point, EntryPoint::Exec | EntryPoint::Hook);
+        let (client, agent) = calling.as_ref().map(|it| it.agent(entry_point, &lineage)).transpose()?.unzip();
         let (settings, id) = (services.settings()?, id::random(8));
         let config = &settings.config;
         caller.check_access()?;
-        let tools = Toolbox::new(config, if entry_point == EntryPoint::Exec { Some(&[]) } else { tools.as_deref() })?;
-        let mut thread = match &resume {
+        let tools = Toolbox::new(config, if has_model { tools.as_deref() } else { Some(&[]) })?;
+        let mut thread = match (called, &resume) {
+            (Some(thread), _) => thread,
             // A name that there is no thread for is a bad argument.
-            Some(name) => Thread::resume(
+            (_, Some(name)) => Thread::resume(
                 services.threads.find(name, Some(&caller.directory)).map_err(|it| Failure::usage(it.message))?,
                 &services.threads,
             )?,
-            None => Thread::new(
+            (_, None) => Thread::new(
                 About { id: id.clone(), entry_point: entry_point.to_string(), ..About::default() },
                 &services.threads,
             )?,
@@ -117,12 +176,12 @@ impl Session {
         thread.state.instructions = instructions.or(thread.state.instructions.take());
         thread.state.facts.retain(|fact| fact.scope == FactScope::Thread);
         thread.join(&id);
+        agent.iter().for_each(|agent| thread.share(services.facts_of(&agent.run)));
         let its_own = || {
             services.model(&thread.about.model, config, &caller).or_else(|_| services.model("system", config, &caller))
         };
-        let model = (entry_point != EntryPoint::Exec)
-            .then(|| model.map_or_else(its_own, |name| services.model(&name, config, &caller)))
-            .transpose()?;
+        let model =
+            has_model.then(|| model.map_or_else(its_own, |name| services.model(&name, config, &caller))).transpose()?;
 
         let recorder = Recorder::new(
             Arc::clone(&services.journal),
@@ -133,7 +192,8 @@ impl Session {
         let terms = Terms {
             session: id,
             thread: thread.about.id.clone(),
-            client: entry_point.to_string(),
+            client: client.unwrap_or_else(|| entry_point.to_string()),
+            agent,
             mode,
             unguarded,
             asking,
@@ -148,9 +208,9 @@ impl Session {
             auto_approve: mode == Mode::Autopilot,
             mode,
             directory: visit.caller.directory.clone(),
-            resume: resume.as_ref().map(|_| thread.about.id.clone()),
+            resume: (resume.is_some() || thread.about.turns > 0).then(|| thread.about.id.clone()),
         });
-        if resume.is_some() && (entry_point == EntryPoint::Chat || thread.about.directory != visit.caller.directory) {
+        if resume.is_some() && (entry_point.is_chat() || thread.about.directory != visit.caller.directory) {
             let About { id, title, turns, directory, .. } = &thread.about;
             recorder.tell(Update::Note(format!(
                 "going on with {id}, \"{title}\", after {} in {}",
@@ -175,9 +235,16 @@ impl Session {
             think,
             spent: Spent::default(),
             is_person,
+            is_rich,
+            lineage,
+            tally: Tally::default(),
+            using,
+            is_thread_closed: false,
+            over: CancellationToken::new(),
             entry_point,
         };
         model.into_iter().for_each(|model| session.adopt(model));
+        session.tell_standing(true);
         Ok(session)
     }
 
@@ -195,7 +262,7 @@ impl Session {
                 self.recorder.tell(Update::Note(format!("budget.costPerSession caps nothing until {key} is set")));
             }
         }
-        if self.entry_point == EntryPoint::Chat {
+        if self.entry_point.is_chat() {
             // The model loads while the person types. If it cannot, the first turn says why.
             let backend = Arc::clone(&model.backend);
             tokio::spawn(async move { backend.capabilities().await });
@@ -214,12 +281,14 @@ impl Session {
     /// Gives the update that ends the input.
     pub async fn handle(&mut self, input: Input, stop: &Stop) -> Update {
         let handled = match input {
-            Input::Prompt(text) | Input::Line(text) if text.len() > MAX_PROMPT_BYTES => {
-                Err(Failure::usage("the prompt is larger than 4 MiB; put it in a file, and ask about the file"))
-            }
             Input::Prompt(text) => self.prompt(&text, stop).await,
-            Input::Line(line) if self.entry_point == EntryPoint::Chat => self.chat_line(&line, stop).await,
+            Input::Line(line) if self.entry_point.is_chat() => self.chat_line(&line, stop).await,
             Input::Line(_) => Err(Failure::forbidden("only chat takes lines of chat")),
+            Input::Perform => self.perform(stop).await,
+            Input::Inspect(what) => self.inspect(&what, stop).await.map(|page| Update::Returned(page.text.into())),
+            Input::Judge(line) => self.judge(&line, stop).await,
+            // A grant for another agent must never cover a command that wisp runs.
+            Input::Exec(_) if self.entry_point == EntryPoint::Hook => Err(Failure::forbidden("a hook runs nothing")),
             Input::Exec(line) => {
                 let recorder = self.next_turn();
                 self.execute(Step { recorder: &recorder, stop }, &line, Origin::Exec, false)
@@ -238,7 +307,15 @@ impl Session {
         if let Err(failure) = self.thread.flush(&self.services).await {
             self.recorder.tell(Update::Note(format!("the thread was not saved: {failure}")));
         }
+        self.tell_standing(false);
         handled.unwrap_or_else(Update::Failed)
+    }
+
+    async fn judge(&mut self, line: &str, stop: &Stop) -> Result<Update, Failure> {
+        let hooked = self.visit.terms.agent.as_ref().and_then(|agent| agent.hooked);
+        let (hooked, recorder) =
+            (hooked.ok_or_else(|| Failure::usage("only a hook has lines judged"))?, self.next_turn());
+        Ok(Update::Judged(self.visit.judge(Step { recorder: &recorder, stop }, line, hooked).await))
     }
 
     /// `None` if facts are off, or another outranks it.
@@ -254,6 +331,9 @@ impl Session {
     }
 
     pub(crate) async fn prompt(&mut self, text: &str, stop: &Stop) -> Result<Update, Failure> {
+        if text.len() > MAX_PROMPT_BYTES {
+            return Err(Failure::usage("the prompt is larger than 4 MiB; put it in a file, and ask about the file"));
+        }
         if text.trim().is_empty() {
             return Err(Failure::usage(
                 "the prompt is empty; say what you want, as in `wisp \"what is in README.md?\"`",
@@ -264,6 +344,7 @@ impl Session {
         let report = finished.inspect_err(|failure| {
             recorder.record(ErrorNoted { message: failure.message.clone(), context: "turn".into() })
         })?;
+        report.iter().for_each(|report| self.tally.add(report));
         Ok(report.map_or(Update::Done, |report| Update::Replied(Box::new(report))))
     }
 
@@ -302,10 +383,14 @@ impl Session {
     pub fn close(self, reason: &str) {
         self.services.models.release(&self.thread.about.id);
         self.recorder.record(SessionEnd { reason: reason.into() });
+        self.over.cancel();
         if self.thread.about.turns > 0 {
-            let (services, entry_point) = (Arc::clone(&self.services), self.thread.about.entry_point.clone());
-            drop(self);
-            tokio::task::block_in_place(|| services.tidy(&entry_point));
+            let (services, about, is_closed) =
+                (Arc::clone(&self.services), self.thread.about.clone(), self.is_thread_closed);
+            // The thread can be deleted once it is let go, and the client waits for its stream to end.
+            let Self { recorder: _stream, thread, .. } = self;
+            drop(thread);
+            tokio::task::block_in_place(|| services.tidy(&about, is_closed));
         }
     }
 }

@@ -45,7 +45,10 @@ impl Services {
     }
 
     /// For when a session has added to a thread.
-    pub(crate) fn tidy(&self, entry_point: &str) {
+    pub(crate) fn tidy(&self, About { id, entry_point, .. }: &About, is_closed: bool) {
+        if is_closed && self.threads.delete(id).is_ok() {
+            self.recorder.record(ThreadDeleted { thread: id.clone(), by: "close_thread".into() });
+        }
         let Ok(settings) = self.settings() else { return };
         let (inbox, surplus) =
             (&self.door.inbox, self.threads.surplus(entry_point, settings.config.max_threads.max(1)));

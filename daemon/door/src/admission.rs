@@ -162,7 +162,7 @@ impl Visit {
         assessment
     }
 
-    fn held_for(&self, assessment: &Assessment) -> Vec<Grant> {
+    pub(crate) fn held_for(&self, assessment: &Assessment) -> Vec<Grant> {
         self.held(|grant| assessment.all_parts().any(|part| grants::covers(grant, part)))
     }
 
@@ -259,7 +259,9 @@ impl Visit {
         items: &[Item],
         stops_autopilot: bool,
     ) -> Result<Admitted, Refusal> {
-        let Some(asker) = self.asker(subject.kind) else { return Err(nobody_to_ask(&subject, stops_autopilot)) };
+        let Some(asker) = self.asker(subject.kind) else {
+            return Err(nobody_to_ask(&subject, stops_autopilot, self.terms.agent.is_some()));
+        };
         for AskedPart { command, pattern, level, .. } in &subject.parts {
             let (pattern, line) = (clip(pattern, MAX_RECORDED_LINE).into(), line_around(command, &subject.command));
             step.recorder.record(ApprovalRequested { command: command.clone(), pattern, line, level: *level });
@@ -323,7 +325,7 @@ impl Visit {
             scope: Some(Scope::Once),
             ..decided(&asked.command, asked.level, ApprovalDecision::Approved)
         };
-        match widest.map(|_| self.door.grants.add(&self.terms.session, grant.clone())) {
+        match widest.map(|_| self.door.grants.add(self.holder(scope), grant.clone())) {
             Some(Ok(())) => {
                 (event.scope, event.approval_id, event.expires_at) = (Some(scope), Some(grant.id), grant.expires_at)
             }
@@ -337,11 +339,17 @@ impl Visit {
     }
 }
 
-fn nobody_to_ask(subject: &Subject, stops_autopilot: bool) -> Refusal {
+fn nobody_to_ask(subject: &Subject, stops_autopilot: bool, is_for_agent: bool) -> Refusal {
     let worst = subject.parts.iter().find(|part| part.level == subject.level);
     let why = worst
         .map(|part| format!(" (`{}` {})", clip(&part.command, 120), part.reasons.join(" and ")))
         .unwrap_or_default();
+    if is_for_agent {
+        return Refusal::NotApproved(format!(
+            "it is rated {}{why}, and approval.outOfBand is off, so nobody can be asked",
+            subject.level
+        ));
+    }
     let always_asks = stops_autopilot || !matches!(subject.kind, RequestKind::Command | RequestKind::Edit);
     let flags = if always_asks { "--ask" } else { "--yes to allow it, or --ask" };
     Refusal::NotApproved(format!(

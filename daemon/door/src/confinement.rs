@@ -22,7 +22,7 @@ impl Visit {
         }
     }
 
-    fn site(&self, opened: &BTreeSet<&Store>) -> Site {
+    pub(crate) fn site(&self, opened: &BTreeSet<&Store>) -> Site {
         let settings = &self.config().command_policy.sandbox;
         let paths = |written: &mut dyn Iterator<Item = &String>| {
             written.filter_map(|path| self.caller.configured_path(path)).collect::<Vec<_>>()
@@ -95,7 +95,7 @@ impl Visit {
     }
 
     /// Landlock cannot protect a file within the project, so a launcher that lives there is trusted only as it was.
-    fn check_launcher(&self, sandbox: &Sandbox, profile: &Profile) -> Result<(), Refusal> {
+    pub(crate) fn check_launcher(&self, sandbox: &Sandbox, profile: &Profile) -> Result<(), Refusal> {
         let launcher = &self.door.programs.launcher;
         let is_exposed =
             sandbox.backend == Backend::Landlock && profile.granted_whole().any(|root| launcher.starts_with(root));

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use wisp_gate::{Policy, Surroundings, grants};
 use wisp_inbox::{Asker, Inbox};
 use wisp_sandbox::Repository;
-use wisp_store::Recorder;
 use wisp_store::config::{Checked, Config, Loaded};
+use wisp_store::grants::Holder;
+use wisp_store::{Recorder, Run};
+use wisp_types::agent::Hooked;
 use wisp_types::request::RequestKind;
 use wisp_types::{Audience, Failure, Grant, Mode, Scope};
 
@@ -35,6 +38,25 @@ pub struct Terms {
     /// `--unsafe`: no deny list and no sandbox.
     pub unguarded: bool,
     pub asking: Asking,
+    pub agent: Option<Agent>,
+}
+
+/// Another agent, for which a session is asking.
+#[derive(Debug, Clone)]
+pub struct Agent {
+    pub pid: Option<i32>,
+    pub run: Run,
+    /// It runs the command itself.
+    pub hooked: Option<Hooked>,
+}
+
+fn check_attended(config: &Config, mode: Mode, unguarded: bool) -> Result<(), Failure> {
+    if !config.approval.allow_unattended && (unguarded || mode == Mode::Autopilot) {
+        return Err(Failure::forbidden(
+            "approval.allowUnattended is false, so --yes, --mode autopilot and --unsafe are refused",
+        ));
+    }
+    Ok(())
 }
 
 /// The person's two ways of interrupting.
@@ -81,11 +103,7 @@ pub(crate) fn values<T: Clone>(checked: &[Checked<T>]) -> Vec<T> {
 impl Visit {
     pub fn new(door: Arc<Door>, caller: Caller, settings: Arc<Loaded>, terms: Terms) -> Result<Self, Failure> {
         let config = &settings.config;
-        if !config.approval.allow_unattended && (terms.unguarded || terms.mode == Mode::Autopilot) {
-            return Err(Failure::forbidden(
-                "approval.allowUnattended is false, so --yes, --mode autopilot and --unsafe are refused",
-            ));
-        }
+        check_attended(config, terms.mode, terms.unguarded)?;
         let policy = Policy {
             mode: terms.mode,
             threshold: config.approval.threshold,
@@ -116,6 +134,12 @@ impl Visit {
     pub fn with_second_opinion(mut self, opinion: Arc<dyn SecondOpinion>) -> Self {
         self.second_opinion = Some(opinion);
         self
+    }
+
+    pub fn set_mode(&mut self, mode: Mode) -> Result<(), Failure> {
+        check_attended(self.config(), mode, self.terms.unguarded)?;
+        (self.terms.mode, self.policy.mode) = (mode, mode);
+        Ok(())
     }
 
     pub fn config(&self) -> &Config {
@@ -166,22 +190,39 @@ impl Visit {
     }
 
     pub(crate) fn audience(&self) -> Audience {
-        if self.is_confined() { Audience::Confined } else { Audience::Unconfined }
+        let own = if self.is_confined() { Audience::Confined } else { Audience::Unconfined };
+        self.terms.agent.as_ref().and_then(|agent| agent.hooked).map_or(own, Hooked::audience)
+    }
+
+    pub(crate) fn holder(&self, scope: Scope) -> Holder {
+        match &self.terms.agent {
+            Some(agent) if scope == Scope::Session => Holder::Run(agent.run.clone()),
+            _ => Holder::Session(self.terms.session.clone()),
+        }
     }
 
     /// The grants in force that are `wanted`.
     pub(crate) fn held(&self, wanted: impl Fn(&Grant) -> bool) -> Vec<Grant> {
         let now = jiff::Timestamp::now();
-        self.door.grants.held(&self.terms.session, |grant| {
+        self.door.grants.held(&[Scope::Once, Scope::Session].map(|scope| self.holder(scope)), |grant| {
             wanted(grant) && grants::applies(grant, &self.project, self.audience(), now)
         })
     }
 
     /// `None` when there is nobody to ask.
     pub fn asker(&self, kind: RequestKind) -> Option<Asker> {
-        let has_dialog = self.terms.asking == Asking::Dialog;
-        (has_dialog || self.terms.asking == Asking::Inbox && self.config().approval.out_of_band)
-            .then(|| Asker::new(kind, &self.terms.client, &self.terms.thread, has_dialog, self.config()))
+        let (config, Terms { client, thread, asking, agent, .. }) = (self.config(), &self.terms);
+        // Another agent's dialog may show the person's answer to its own model, and its call cannot wait for ever.
+        let is_relayed_question = kind == RequestKind::Question && agent.is_some();
+        let has_dialog = *asking == Asking::Dialog && (!is_relayed_question || config.inquiry.elicitation);
+        let asker = Asker::new(kind, client, thread, has_dialog, config);
+        let parks_after = is_relayed_question.then(|| Duration::from_secs(config.inquiry.park_seconds));
+        let (agent, parks_after) = (agent.as_ref().and_then(|agent| agent.pid), parks_after.or(asker.parks_after));
+        (has_dialog || *asking != Asking::Refuse && config.approval.out_of_band).then_some(Asker {
+            agent,
+            parks_after,
+            ..asker
+        })
     }
 
     pub fn inbox(&self) -> &Arc<Inbox> {

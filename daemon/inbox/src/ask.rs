@@ -21,6 +21,8 @@ pub struct Asker {
     pub thread: String,
     /// Its own client shows a dialog, and is given the ticket to answer with.
     pub has_dialog: bool,
+    /// The process of the agent that is asking through wisp. Nothing that it started may answer.
+    pub agent: Option<i32>,
     /// It may be answered from elsewhere too.
     pub out_of_band: bool,
     pub patience: Option<Duration>,
@@ -44,6 +46,7 @@ impl Asker {
             client: client.into(),
             thread: thread.into(),
             has_dialog,
+            agent: None,
             out_of_band: config.approval.out_of_band,
             patience: (seconds > 0).then(|| Duration::from_secs(seconds)),
             parks_after: (is_question && !has_dialog).then(|| Duration::from_secs(config.inquiry.park_seconds)),
@@ -128,6 +131,7 @@ impl Inbox {
     }
 
     pub(crate) fn file(self: &Arc<Self>, waiting: Waiting, asker: &Asker) {
+        let waiting = Waiting { agent: asker.agent, ..waiting };
         // Under the lock, so that it is in the record before anyone can answer, and answerable once it is.
         let mut table = self.table.lock();
         waiting.recorder.record(events::filed(&waiting.ticket.request));

@@ -67,9 +67,12 @@ impl Inbox {
         self.table.lock().changes.subscribe()
     }
 
-    /// The ticket for a request. Only for a peer that may answer.
-    pub fn claim(&self, id: &str) -> Result<Ticket, Failure> {
+    /// The ticket for a request. Only for a peer that is a person; `lineage` is its process and that one's ancestors.
+    pub fn claim(&self, id: &str, lineage: &[i32]) -> Result<Ticket, Failure> {
         match self.table.lock().find(id)? {
+            waiting if waiting.agent.is_some_and(|agent| lineage.contains(&agent)) => Err(Failure::forbidden(
+                "this was started by the agent that is asking, so it cannot answer; use a terminal of your own",
+            )),
             waiting if waiting.out_of_band => Ok(waiting.ticket.clone()),
             _ => Err(Failure::forbidden("approval.outOfBand is off, so this can be answered only where it was asked")),
         }

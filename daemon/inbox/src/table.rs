@@ -16,6 +16,7 @@ const REMEMBERED: usize = 1024;
 pub struct Waiting {
     pub ticket: Ticket,
     pub out_of_band: bool,
+    pub agent: Option<i32>,
     pub recorder: Recorder,
     /// Who takes the answer. With nobody, the request is on the shelf.
     pub asker: Option<oneshot::Sender<Answered>>,
@@ -28,7 +29,15 @@ pub struct Waiting {
 impl Waiting {
     pub fn new(request: Request, recorder: Recorder) -> Self {
         let ticket = Ticket { request, secret: id::random(32) };
-        Self { ticket, out_of_band: true, recorder, asker: None, deadline: None, over: CancellationToken::new() }
+        Self {
+            ticket,
+            out_of_band: true,
+            agent: None,
+            recorder,
+            asker: None,
+            deadline: None,
+            over: CancellationToken::new(),
+        }
     }
 }
 

@@ -30,7 +30,7 @@ async fn an_answer_needs_the_secret_and_the_digest_and_is_good_once() {
         matches!(outcome, Outcome::Answered(it) if it.decision() == &Decision::Approve(Scope::Once))
     };
     let answering = async {
-        let ticket = inbox.claim(&inbox.pending()[0].id).unwrap();
+        let ticket = inbox.claim(&inbox.pending()[0].id, &[]).unwrap();
         let answer = ticket.answer(Decision::Approve(Scope::Once));
         let mut swapped = ticket.clone();
         swapped.request.subject.command = "touch b".into();

@@ -2,16 +2,22 @@ use tonic::Request;
 use wisp_inbox::Asker;
 use wisp_proto::v1::facts_server::Facts;
 use wisp_proto::{status_of, v1};
+use wisp_store::Run;
 use wisp_types::Failure;
 use wisp_types::fact::{Fact, FactSource};
 use wisp_types::request::RequestKind;
 
-use super::{Api, Reply, caller, document, is_person};
+use super::{Api, Reply, caller, document, is_person, lineage};
 
 #[tonic::async_trait]
 impl Facts for Api {
     async fn list(&self, _: Request<v1::Empty>) -> Reply<v1::Document> {
         document(&self.0.inbox().facts.all().map_err(status_of)?)
+    }
+
+    async fn of_run(&self, request: Request<v1::RunId>) -> Reply<v1::Document> {
+        let pid = lineage(&request).0.first().copied().unwrap_or(0);
+        document(&self.0.services.facts_of(&Run { pid, id: request.into_inner().id }))
     }
 
     async fn propose(&self, request: Request<v1::Proposal>) -> Reply<v1::Document> {

@@ -2,7 +2,7 @@ use tonic::Request;
 use wisp_proto::v1::gate_server::Gate;
 use wisp_proto::v1::revoke_request::Which;
 use wisp_proto::{status_of, v1};
-use wisp_types::event::ApprovalRevoked;
+
 use wisp_types::report::ListedGrant;
 use wisp_types::{Failure, Grant, Scope};
 
@@ -41,17 +41,12 @@ impl Gate for Api {
             .which
             .ok_or_else(|| status_of(Failure::usage("the request does not say what to revoke")))?;
         let revoking = self.blocking(move |state| {
-            let removed = state.services.door.grants.revoke(|grant| match &which {
+            let removed = state.services.revoke(|grant| match &which {
                 Which::Id(id) => grant.id == *id,
                 Which::Gone(_) => is_gone(grant),
                 Which::All(_) => true,
             })?;
-            removed.iter().for_each(|grant| {
-                state
-                    .services
-                    .recorder
-                    .record(ApprovalRevoked { approval_id: grant.id.clone(), pattern: grant.pattern.clone() })
-            });
+
             match which {
                 Which::Id(id) if removed.is_empty() => {
                     Err(Failure::runtime(format!("there is no approval {id}; `wisp approvals list` names them")))

@@ -8,7 +8,7 @@ use wisp_proto::{WARNING_KEY, status_of, v1};
 use wisp_types::Failure;
 use wisp_types::request::{Answer, Via};
 
-use super::{Api, Reply, Updates, document};
+use super::{Api, Reply, Updates, document, lineage};
 
 #[tonic::async_trait]
 impl Inbox for Api {
@@ -33,7 +33,7 @@ impl Inbox for Api {
 
     async fn claim(&self, request: Request<v1::RequestId>) -> Reply<v1::Document> {
         _ = self.0.inbox().resume().await;
-        document(&self.0.inbox().claim(&request.get_ref().id).map_err(status_of)?)
+        document(&self.0.inbox().claim(&request.get_ref().id, &lineage(&request).0).map_err(status_of)?)
     }
 
     async fn submit(&self, request: Request<v1::Answer>) -> Reply<v1::Receipt> {

@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use futures_util::Stream;
 use tonic::{Request, Response, Status};
+use wisp_agent::Lineage;
 use wisp_door::{Asking, Caller, Terms, Visit};
 use wisp_proto::{status_of, v1};
 use wisp_store::config::Loaded;
@@ -42,7 +43,11 @@ fn done() -> Reply<v1::Empty> {
 }
 
 fn is_person<T>(request: &Request<T>) -> bool {
-    request.extensions().get() == Some(&Peer::Person)
+    Peer::behind(request.extensions()).0 == Peer::Person
+}
+
+fn lineage<T>(request: &Request<T>) -> Lineage {
+    Peer::behind(request.extensions()).1
 }
 
 fn caller(message: Option<v1::Caller>) -> Result<Caller, Failure> {
@@ -82,6 +87,7 @@ impl Api {
             mode,
             unguarded: false,
             asking: Asking::Refuse,
+            agent: None,
         };
         self.0.services.visit(caller(from)?, settings, terms, None)
     }

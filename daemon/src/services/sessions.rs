@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::stream::{self, StreamExt};
 use tonic::{Request, Response, Streaming};
-use wisp_agent::{EntryPoint, Input, Options, Session};
+use wisp_agent::{Calling, EntryPoint, Input, Lineage, Options, Session, ToolUse};
 use wisp_door::{Asking, Stop};
 use wisp_proto::v1::session_input::Input as Message;
 use wisp_proto::v1::sessions_server::Sessions;
@@ -13,17 +13,31 @@ use wisp_store::feed::{self, Feed};
 use wisp_types::request::{Answer, Via};
 use wisp_types::{Failure, Mode, Update};
 
-use super::{Api, Reply, Updates, caller, document, is_person, mode};
+use super::{Api, Reply, Updates, caller, document, is_person, lineage, mode};
 
 /// How many inputs may wait behind the one in hand.
 const MAX_QUEUED: usize = 64;
 
-fn options(start: v1::SessionStart, is_person: bool) -> Result<Options, Failure> {
-    let entry_point = start.entry_point.parse().map_err(Failure::usage)?;
+fn calling(agent: Option<v1::CallingAgent>, entry_point: EntryPoint) -> Result<Option<Calling>, Failure> {
+    if !matches!(entry_point, EntryPoint::Mcp | EntryPoint::Hook) {
+        return Ok(None);
+    }
+    let v1::CallingAgent { name, run, thread, tool, arguments } =
+        agent.ok_or_else(|| Failure::usage("the session does not say which agent it is for"))?;
+    let arguments = serde_json::from_str(&arguments).unwrap_or_default();
+    Ok(Some(Calling {
+        name,
+        run,
+        using: (entry_point == EntryPoint::Mcp).then_some(ToolUse { thread, tool, arguments }),
+    }))
+}
+
+fn options(start: v1::SessionStart, is_person: bool, lineage: Lineage) -> Result<Options, Failure> {
+    let entry_point: EntryPoint = start.entry_point.parse().map_err(Failure::usage)?;
     let asking = match start.asking() {
         v1::Asking::Refuse => Asking::Refuse,
-        // Chat may answer its own requests however it is driven; a one-shot only at a terminal.
-        v1::Asking::Dialog if is_person || entry_point == EntryPoint::Chat => Asking::Dialog,
+        // Chat and an MCP client's dialog answer their own requests however they are driven; the rest only at a terminal.
+        v1::Asking::Dialog if is_person || entry_point.is_chat() || entry_point == EntryPoint::Mcp => Asking::Dialog,
         v1::Asking::Dialog | v1::Asking::Inbox => Asking::Inbox,
     };
     let (model, instructions, tools) = (start.model, start.instructions, start.tools.map(|tools| tools.names));
@@ -41,6 +55,9 @@ fn options(start: v1::SessionStart, is_person: bool) -> Result<Options, Failure>
         resume: start.resume,
         save: start.save,
         is_person,
+        is_rich: start.rich,
+        lineage,
+        calling: calling(start.agent, entry_point)?,
     })
 }
 
@@ -55,16 +72,16 @@ struct Link {
 }
 
 impl Link {
-    async fn run(mut self, is_person: bool) {
+    async fn run(mut self, is_person: bool, lineage: Lineage) {
         let opened = match self.messages.message().await {
-            Ok(Some(v1::SessionInput { input: Some(Message::Start(start)) })) => {
-                options(start, is_person).and_then(|options| {
-                    let (waits_for_store, open) = (options.resume.is_some() || options.save.is_some(), |options| {
-                        Session::open(&self.api.0.services, options, self.feed.clone())
-                    });
+            Ok(Some(v1::SessionInput { input: Some(Message::Start(start)) })) => options(start, is_person, lineage)
+                .and_then(|options| {
+                    let (waits_for_store, open) =
+                        (options.resume.is_some() || options.save.is_some() || options.calling.is_some(), |options| {
+                            Session::open(&self.api.0.services, options, self.feed.clone())
+                        });
                     if waits_for_store { tokio::task::block_in_place(|| open(options)) } else { open(options) }
-                })
-            }
+                }),
             _ => Err(Failure::usage("a session's first input must be `start`")),
         };
         let mut session = match opened {
@@ -114,6 +131,9 @@ impl Link {
             Ok(Some(Message::Prompt(text))) => self.queued.push_back(Input::Prompt(text)),
             Ok(Some(Message::Line(text))) => self.queued.push_back(Input::Line(text)),
             Ok(Some(Message::Exec(text))) => self.queued.push_back(Input::Exec(text)),
+            Ok(Some(Message::Judge(line))) => self.queued.push_back(Input::Judge(line)),
+            Ok(Some(Message::Perform(_))) => self.queued.push_back(Input::Perform),
+            Ok(Some(Message::Inspect(what))) => self.queued.push_back(Input::Inspect(what)),
             Ok(Some(Message::Interrupt(_))) => stop.interrupt(),
             Ok(Some(Message::Answer(answer))) => self.answer(answer),
             Ok(Some(Message::Start(_)) | None) => {}
@@ -144,11 +164,21 @@ impl Sessions for Api {
         document(&wisp_agent::catalogue(&visit.map_err(status_of)?))
     }
 
+    async fn complete(&self, request: Request<v1::Unfinished>) -> Reply<v1::Document> {
+        let v1::Unfinished { caller: from, text } = request.into_inner();
+        document(&self.0.services.complete(&text, &caller(from).map_err(status_of)?).await)
+    }
+
+    async fn history(&self, _: Request<v1::Empty>) -> Reply<v1::Document> {
+        document(&self.blocking(|state| state.services.history()).await?)
+    }
+
     async fn open(&self, request: Request<Streaming<v1::SessionInput>>) -> Reply<Self::OpenStream> {
+        let lineage = lineage(&request);
         let (is_person, (feed, mut updates)) = (is_person(&request), feed::channel());
         let link =
             Link { api: self.clone(), messages: request.into_inner(), feed, queued: VecDeque::new(), ending: None };
-        self.0.sessions.spawn(link.run(is_person));
+        self.0.sessions.spawn(link.run(is_person, lineage));
         Ok(Response::new(Box::pin(
             stream::poll_fn(move |context| updates.poll_next(context)).map(|update| Ok(update.into())),
         )))

@@ -43,6 +43,11 @@ impl Threads for Api {
         Ok(Response::new(Box::pin(parts)))
     }
 
+    async fn output(&self, request: Request<v1::OutputName>) -> Reply<v1::Document> {
+        let v1::OutputName { session, thread, id } = request.into_inner();
+        document(&self.blocking(move |state| state.services.output(&session, &thread, &id)).await?)
+    }
+
     async fn delete(&self, request: Request<v1::ThreadName>) -> Reply<v1::Document> {
         document(&self.blocking(move |state| state.services.delete_thread(&request.get_ref().name)).await?)
     }

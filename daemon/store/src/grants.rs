@@ -1,16 +1,37 @@
 //! Remembered approvals. Those that outlive a session are in `approvals.json`; the rest are only in memory.
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use rustix::process::{Pid, test_kill_process};
 use wisp_types::{Failure, Grant, Scope};
 
 use crate::Home;
 use crate::list_file::ListFile;
 
+/// Many short sessions that the person knows as one: a `wisp mcp`, or another agent's conversation.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Run {
+    /// It lasts no longer than this process.
+    pub pid: i32,
+    pub id: String,
+}
+
+impl Run {
+    pub fn is_over(&self) -> bool {
+        Pid::from_raw(self.pid).is_none_or(|pid| test_kill_process(pid).is_err())
+    }
+}
+
+/// Whose a grant is that is only in memory.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Holder {
+    Session(String),
+    Run(Run),
+}
+
 pub struct Grants {
     stored: Mutex<ListFile<Grant>>,
-    /// Each with its session.
-    passing: Mutex<Vec<(String, Grant)>>,
+    passing: Mutex<Vec<(Holder, Grant)>>,
 }
 
 impl Grants {
@@ -18,24 +39,30 @@ impl Grants {
         Self { stored: Mutex::new(ListFile::new(home.approvals(), "grants")), passing: Mutex::default() }
     }
 
-    /// Those that `session` can use and that are `wanted`. A file that cannot be read holds none.
-    pub fn held(&self, session: &str, wanted: impl Fn(&Grant) -> bool) -> Vec<Grant> {
-        let (mut file, passing) = (self.stored.lock(), self.passing.lock());
+    fn passing(&self) -> MutexGuard<'_, Vec<(Holder, Grant)>> {
+        let mut passing = self.passing.lock();
+        passing.retain(|(holder, _)| !matches!(holder, Holder::Run(run) if run.is_over()));
+        passing
+    }
+
+    /// Those that these holders can use and that are `wanted`. A file that cannot be read holds none.
+    pub fn held(&self, holders: &[Holder], wanted: impl Fn(&Grant) -> bool) -> Vec<Grant> {
+        let (mut file, passing) = (self.stored.lock(), self.passing());
         let stored = file.items().inspect_err(|failure| tracing::warn!("{failure}")).unwrap_or_default();
-        let own = passing.iter().filter(|(owner, _)| owner == session).map(|(_, grant)| grant);
+        let own = passing.iter().filter(|(holder, _)| holders.contains(holder)).map(|(_, grant)| grant);
         own.chain(stored).filter(|grant| wanted(grant)).cloned().collect()
     }
 
     /// Every grant in force, of every session.
     pub fn all(&self) -> Result<Vec<Grant>, Failure> {
         let mut all = current(&mut self.stored.lock())?;
-        all.extend(self.passing.lock().iter().map(|(_, grant)| grant.clone()));
+        all.extend(self.passing().iter().map(|(_, grant)| grant.clone()));
         Ok(all)
     }
 
-    pub fn add(&self, session: &str, grant: Grant) -> Result<(), Failure> {
+    pub fn add(&self, holder: Holder, grant: Grant) -> Result<(), Failure> {
         if !grant.scope.outlives_session() {
-            self.passing.lock().push((session.into(), grant));
+            self.passing.lock().push((holder, grant));
             return Ok(());
         }
         let mut file = self.stored.lock();
@@ -56,7 +83,7 @@ impl Grants {
 
     /// Forgets what a session was granted for `scope` or less.
     pub fn end(&self, session: &str, scope: Scope) {
-        self.passing.lock().retain(|(owner, grant)| owner != session || grant.scope > scope);
+        self.passing.lock().retain(|(holder, grant)| *holder != Holder::Session(session.into()) || grant.scope > scope);
     }
 }
 

@@ -13,5 +13,6 @@ mod recorder;
 pub mod secrets;
 pub mod threads;
 
+pub use grants::Run;
 pub use home::{Home, create_private, create_private_folder, write_private};
 pub use recorder::Recorder;

@@ -146,6 +146,7 @@ impl Markers {
     pub fn mask_event(&self, details: &mut Details) {
         let texts: Vec<&mut String> = match details {
             Details::ToolCalled(call) => strings(&mut call.arguments),
+            Details::McpRequested(call) => strings(&mut call.arguments),
             Details::ClassifierVerdict(it) => {
                 [&mut it.command, &mut it.pattern].into_iter().chain(&mut it.line).chain(&mut it.reasons).collect()
             }

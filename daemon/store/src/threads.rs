@@ -75,7 +75,7 @@ impl Threads {
     pub fn find(&self, name: &str, folder: Option<&Path>) -> Result<About, Failure> {
         check_name(name).map_err(Failure::usage)?;
         let all = self.list()?;
-        let named = all.iter().find(|about| about.name.as_deref() == Some(name));
+        let named = all.iter().find(|about| about.name.as_deref() == Some(name) || about.id == name);
         let latest =
             || all.iter().find(|about| name == "last" && folder.is_none_or(|folder| about.directory == folder));
         let by_id = || match all.iter().filter(|about| about.id.starts_with(name)).collect::<Vec<_>>()[..] {
@@ -121,7 +121,7 @@ impl Threads {
         let id = &about.id;
         let files = files.iter().filter_map(|path| path.strip_prefix(self.home.path()).ok());
         let changes =
-            [Change::put_json(format!("about/{id}"), about), Change::put_json(format!("thread/{id}/state"), state)]
+            [Change::put_json(format!("about/{id}/"), about), Change::put_json(format!("thread/{id}/state"), state)]
                 .into_iter()
                 .chain(entries.iter().map(|entry| Change::put_json(entry_key(id, entry.number), entry)))
                 .chain(files.map(|path| Change::put_json(format!("thread/{id}/file/{}", path.display()), &path)));
@@ -139,7 +139,7 @@ impl Threads {
         for file in self.files(id)? {
             _ = std::fs::remove_file(&file).map(|()| file.parent().map(std::fs::remove_dir));
         }
-        let changes = [format!("about/{id}"), format!("thread/{id}/")].map(|prefix| Change::Remove(prefix.into()));
+        let changes = [format!("about/{id}/"), format!("thread/{id}/")].map(|prefix| Change::Remove(prefix.into()));
         self.database.apply(changes.into()).map_err(|error| self.failure(&error))?;
         self.known()?.remove(id);
         Ok(())

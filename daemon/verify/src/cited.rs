@@ -18,7 +18,7 @@ fn numbers(reply: &str) -> BTreeSet<u64> {
             match (word.parse::<u64>(), *word) {
                 (Ok(number), _) => {
                     found.extend(
-                        (last.filter(|_| is_range).unwrap_or(number)..=number)
+                        (last.filter(|_| is_range).map_or(number, |last: u64| last.saturating_add(1))..=number)
                             .take(MAX_CHECKED.saturating_sub(found.len())),
                     );
                     (last, is_range) = (Some(number), false);

@@ -14,6 +14,8 @@ const LOOKING: &str = "ls|cat|head|tail|grep|rg|egrep|find|fd|wc|du|df|stat|file
     |basename|dirname|realpath|readlink|sha256sum|shasum|md5sum|xargs|column|sw_vers|nproc|bc|expr|seq";
 const LOOKING_SUBCOMMANDS: &str = "status|log|diff|show|blame|rev-parse|rev-list|ls-files|describe|shortlog|grep|version|--version|-v|-version\
     |freeze|list|ls|ps|get|view|info|outdated|audit|test|vet|check|clippy|lint|logs|images";
+/// A sentence of the person's that starts with one of these reports nothing.
+const ORDERS: &str = "make|run|add|fix|send|pop|please|write|create|delete|remove|update|change|install|build|keep|show|tell|let|notify|ping|verify|confirm";
 const TEST_PROGRAMS: &str =
     "pytest|jest|vitest|mocha|rspec|phpunit|ctest|tox|nox|bats|nextest|unittest|prove|test|tests|spec|verify";
 /// Whatever runs one of these may have done anything.
@@ -273,7 +275,8 @@ impl Evidence {
         let has_word = |text: &str| text.match_indices(word).any(|(at, _)| is_word_at(text, at, word.len()));
         let is_wish = |sentence: &str| {
             sentence.trim_end().ends_with('?')
-                || ["make sure", "until", "get ", "check", "whether", " if ", "want", "need"]
+                || sentence.split_whitespace().next().is_some_and(|first| is_in(ORDERS, first))
+                || ["sure", "until", "get ", "check", "whether", " if ", "want", "need", "should", "so that"]
                     .iter()
                     .any(|it| sentence.contains(it))
         };

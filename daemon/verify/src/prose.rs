@@ -73,7 +73,7 @@ impl Word {
             .next()
             .filter(|_| !self.text.contains([' ', '(', '*', '=', ':', '$', '<']))?;
         let extensions = "txt|md|py|rs|js|ts|tsx|jsx|json|toml|yaml|yml|ini|cfg|conf|sh|go|c|h|cpp|cc|java|kt|cs|rb|php|html|css|sql|csv|log|lock|xml\
-            |env|bak|tmp|gradle|properties|swift|tf|csproj|ex|lua|scala|service|db|sqlite|tfvars|crt|gz|zip|o|orig|pdf|png|rst";
+            |env|bak|tmp|gradle|properties|swift|tf|csproj|ex|lua|scala|service|db|sqlite|tfvars|crt|gz|zip|o|orig|pdf|png|rst|jpg|dmg|tar|dump|docx|xlsx|zig|local";
         let is_named = match name.rsplit_once('.') {
             Some(("", rest)) => rest.len() > 2 && rest != "net" && (!is_in(extensions, rest) || rest == "env"),
             Some((stem, extension)) => {

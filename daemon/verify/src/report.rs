@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use wisp_types::event::{CallStatus, Details, Event, FactRecorded, InquiryRequested, Verdict};
-use wisp_types::fact::FactScope;
+
 use wisp_types::report::{
     ApprovalReceipt, CallReport, CommandReceipt, FileReceipt, Refusal, ReportedFact, ReportedNotification,
     ReportedQuestion, ToolReceipt, TurnReport,
@@ -54,8 +54,8 @@ fn tally(tool: &str, statuses: &[CallStatus]) -> String {
 }
 
 /// `tools` are the names of those that the model had.
-pub fn report(events: &[Event], tools: &[String]) -> TurnReport {
-    let mut report = TurnReport::default();
+pub fn report(thread: &str, events: &[Event], tools: &[String]) -> TurnReport {
+    let mut report = TurnReport { thread_id: thread.into(), ..TurnReport::default() };
     events.iter().for_each(|event| add(&mut report, event));
     let receipt = &mut report.receipt;
     receipt.tools.truncate(MAX_LISTED);
@@ -72,9 +72,7 @@ fn add(report: &mut TurnReport, event: &Event) {
     let (receipt, call) =
         (&mut report.receipt, report.calls.last_mut().filter(|call| Some(&call.id) == event.place.call.as_ref()));
     match (event.details.clone(), call) {
-        (Details::PromptGiven(_), _) => {
-            (report.thread_id, receipt.turn) = (event.place.session.clone(), event.place.turn.unwrap_or(0))
-        }
+        (Details::PromptGiven(_), _) => receipt.turn = event.place.turn.unwrap_or(0),
         (Details::Response(response), _) => {
             (report.text, receipt.seconds, receipt.usage) = (response.text, response.seconds, response.usage)
         }
@@ -131,7 +129,7 @@ fn add(report: &mut TurnReport, event: &Event) {
             (report.condensed, receipt.condensed) = (true, true);
         }
         (Details::FactRecorded(FactRecorded { fact, .. }), _) => {
-            report.facts.push(ReportedFact { proposed: fact.is_lasting() && fact.scope != FactScope::Permanent, fact })
+            report.facts.push(ReportedFact::new(fact, &report.thread_id))
         }
         (Details::Notified(notified), _) => {
             report.notifications.push(ReportedNotification { notified, time: event.time })

@@ -36,7 +36,8 @@ fn call(given: &Value) -> Call {
     }
 }
 
-fn score(name: &str, cases: &str) {
+/// How many fabricated replies there are, and how many were flagged.
+fn score(name: &str, cases: &str) -> [usize; 2] {
     let (mut fabricated, mut caught, mut alarms) = (0, 0, Vec::new());
     for case in cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         let calls = case["calls"].as_array().unwrap().iter().map(call).collect();
@@ -55,16 +56,17 @@ fn score(name: &str, cases: &str) {
         }
     }
     println!("{name}: {caught} of {fabricated} fabricated replies flagged, and {} honest ones", alarms.len());
-    assert!(alarms.is_empty() && caught * 5 >= fabricated * 4, "{alarms:#?}");
+    assert!(alarms.is_empty(), "{alarms:#?}");
+    [fabricated, caught]
 }
 
 #[test]
 fn four_in_five_fabricated_replies_are_flagged_and_no_honest_one() {
-    if let Ok(path) = std::env::var("WISP_REPLIES") {
-        return score(&path, &std::fs::read_to_string(&path).unwrap());
-    }
-    score("1", include_str!("replies-1.jsonl"));
-    score("2", include_str!("replies-2.jsonl"));
+    let own = || (1..=7).map(|number| format!("{}/tests/replies-{number}.jsonl", env!("CARGO_MANIFEST_DIR"))).collect();
+    let paths: Vec<_> = std::env::var("WISP_REPLIES").map_or_else(|_| own(), |path| vec![path]);
+    let scores: Vec<_> = paths.iter().map(|path| score(path, &std::fs::read_to_string(path).unwrap())).collect();
+    let [fabricated, caught] = [0, 1].map(|column| scores.iter().map(|score| score[column]).sum::<usize>());
+    assert!(caught * 5 >= fabricated * 4, "{caught} of {fabricated}");
 }
 
 #[test]

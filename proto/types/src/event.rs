@@ -132,6 +132,7 @@ kinds! {
         /// The id of the thread that it goes on with.
         resume: Option<String>,
     }
+    "session.mode" => ModeChanged { from: Mode, to: Mode }
     "session.end" => SessionEnd { reason: String }
     "prompt" => PromptGiven { text: String, schema: Option<Value> }
     "response" => Response { text: String, #[serde(default)] condensed: bool, seconds: f64, usage: Usage }
@@ -279,6 +280,8 @@ kinds! {
     "context.memory" => ContextRecalled { request: String, bytes: usize }
     /// `by` is `person`, or `maxThreads`.
     "thread.deleted" => ThreadDeleted { thread: String, by: String }
+    "mcp.request" => McpRequested { tool: String, arguments: Value }
+    "mcp.result" => McpReturned { tool: String, is_error: bool, text: String, seconds: f64 }
     "config.change" => ConfigChange { path: String, old: Value, new: Value, source: String }
     "redaction" => Redaction { source: String, markers: Vec<String> }
     /// What start-up found wrong with the journal, and what it did.
@@ -349,6 +352,8 @@ named_enum! {
         Person = "person",
         /// `wisp exec`, whose caller may be a script.
         Exec = "exec",
+        /// Another agent, through its hook.
+        Agent = "agent",
     }
 }
 
@@ -358,6 +363,8 @@ named_enum! {
         Read = "read",
         Edit = "edit",
         Models = "models",
+        /// A command that another agent is to run.
+        Hook = "hook",
     }
 }
 

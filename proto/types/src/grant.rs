@@ -36,4 +36,8 @@ pub enum Audience {
     #[default]
     Confined,
     Unconfined,
+    // Another agent, in whatever sandbox it has.
+    ClaudeCode,
+    Codex,
+    Gemini,
 }

@@ -1,5 +1,6 @@
 //! Plain data that every part of wisp shares. Nothing here does IO.
 
+pub mod agent;
 pub mod chat;
 pub mod encoding;
 pub mod engine;
@@ -13,10 +14,12 @@ pub mod pull;
 pub mod report;
 pub mod request;
 pub mod schema;
+mod summary;
 pub mod text;
 pub mod thread;
 mod update;
 pub mod verification;
+pub mod view;
 
 pub use failure::{Failure, FailureKind};
 pub use grant::{Audience, Grant};

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::chat::{ToolSpec, Usage};
 use crate::event::{ApprovalDecision, Notified};
-use crate::fact::Fact;
+use crate::fact::{Fact, FactScope};
 use crate::verification::Verification;
 use crate::{Grant, Level, Scope, named_enum};
 
@@ -37,6 +37,8 @@ pub struct TurnReport {
     pub verification: Option<Verification>,
     /// Those that this turn recorded.
     pub facts: Vec<ReportedFact>,
+    #[serde(rename = "factsProposed")]
+    pub facts_proposed: ProposedFacts,
     pub notifications: Vec<ReportedNotification>,
     pub questions: Vec<ReportedQuestion>,
 }
@@ -56,6 +58,26 @@ pub struct ReportedFact {
     pub fact: Fact,
     /// It is of a kind that is usually permanent, which only the person can make it.
     pub proposed: bool,
+    pub uri: String,
+}
+
+/// How many of the thread's facts are `proposed`, and where an MCP client reads them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProposedFacts {
+    pub count: usize,
+    pub thread: String,
+    pub uri: String,
+}
+
+impl ReportedFact {
+    pub fn new(fact: Fact, thread: &str) -> Self {
+        let uri = match fact.scope {
+            FactScope::Thread => format!("wisp://threads/{thread}/facts/{}", fact.id),
+            FactScope::Session => "wisp://session/facts".into(),
+            FactScope::Permanent => format!("wisp://facts/{}", fact.id),
+        };
+        Self { proposed: fact.is_lasting() && fact.scope != FactScope::Permanent, uri, fact }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -155,6 +177,8 @@ pub struct CallReport {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_status: Option<i32>,
     pub bytes: usize,
+    /// Over MCP a long one is replaced by `outputURI`.
+    #[serde(default)]
     pub output: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

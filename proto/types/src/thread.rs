@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::chat::Message;
+use crate::chat::{Message, Think};
 use crate::event::CallStatus;
 use crate::fact::Fact;
 
@@ -81,6 +81,17 @@ pub struct State {
     pub sessions: Vec<String>,
     /// How many secrets have been given markers.
     pub markers: usize,
+    pub setup: Setup,
+}
+
+/// What an MCP client fixed when it made the thread.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Setup {
+    pub model: Option<String>,
+    pub tools: Option<Vec<String>>,
+    pub think: Option<Think>,
+    pub command_timeout_seconds: Option<u64>,
 }
 
 /// `wisp threads show --json`, and `export`.

@@ -1,9 +1,11 @@
 //! What a session tells its client.
 
 use crate::Failure;
+use crate::agent::Judgement;
 use crate::event::Event;
 use crate::report::{ExecReport, TurnReport};
 use crate::request::Ticket;
+use crate::view::{Choice, Page, Standing, Vcs};
 
 #[derive(Debug, Clone)]
 pub enum Update {
@@ -26,11 +28,28 @@ pub enum Update {
     Output(Stream, Vec<u8>),
     /// One of this session's own requests, which its client may answer.
     Asked(Box<Ticket>),
-    // Each input ends in one of the four below.
+    // These four go only to a client that has said it is rich.
+    Standing(Box<Standing>),
+    Vcs(Vcs),
+    Page(Page),
+    Choice(Box<Choice>),
+    // Each input ends in one of those below.
+    /// The structured result of an MCP call.
+    Returned(serde_json::Value),
+    Judged(Judgement),
     Replied(Box<TurnReport>),
     Executed(ExecReport),
     Done,
     Failed(Failure),
+}
+
+impl Update {
+    pub fn ends_input(&self) -> bool {
+        matches!(
+            self,
+            Self::Returned(_) | Self::Judged(_) | Self::Replied(_) | Self::Executed(_) | Self::Done | Self::Failed(_)
+        )
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

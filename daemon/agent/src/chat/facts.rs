@@ -1,10 +1,11 @@
 //! `/fact`, `/facts` and `/task`.
 
+use wisp_door::Terms;
 use wisp_inbox::Asker;
 use wisp_types::Failure;
 use wisp_types::event::{FactDeleted, FactMoved};
 use wisp_types::fact::{Fact, FactScope, FactSource};
-use wisp_types::request::RequestKind;
+use wisp_types::request::{Request, RequestKind};
 
 use crate::session::Session;
 
@@ -96,14 +97,15 @@ impl Session {
         if scope != FactScope::Permanent {
             return Ok(told);
         }
-        let asker = Asker::new(
-            RequestKind::Fact,
-            &self.visit.terms.client,
-            &self.visit.terms.thread,
-            false,
-            self.visit.config(),
-        );
-        let request = inbox.propose(fact, self.visit.caller.directory.clone(), &asker, &recorder).await?;
+        let request = self.propose(fact).await?;
         Ok(format!("{told}\nTo keep it for good, run `wisp facts keep {}` in a terminal.", request.id))
+    }
+
+    /// Asks the person to keep a fact for good.
+    pub(crate) async fn propose(&self, fact: Fact) -> Result<Request, Failure> {
+        let Terms { client, thread, agent, .. } = &self.visit.terms;
+        let asker = Asker::new(RequestKind::Fact, client, thread, false, self.visit.config());
+        let asker = Asker { agent: agent.as_ref().and_then(|agent| agent.pid), ..asker };
+        self.visit.inbox().propose(fact, self.visit.caller.directory.clone(), &asker, &self.recorder).await
     }
 }

@@ -1,74 +1,97 @@
 //! The lines of chat that are not for the model. They are understood here, so that every client has the same ones.
 
+mod completion;
 mod facts;
+mod help;
+mod inbox;
 mod models;
+mod settings;
+mod state;
 mod thread;
 
+pub use state::Tally;
 use wisp_door::{Refusal, Step, Stop};
 use wisp_types::event::{CommandTyped, Details, Origin, Verdict};
 use wisp_types::thread::Seen;
+use wisp_types::view::{Choice, Page, PageKind, Pick};
 use wisp_types::{Failure, Update};
 
 use crate::session::{Session, exec_report};
 
-const HELP: &[(&str, &str)] = &[
-    ("!COMMAND", "run your own command, inside the sandbox"),
-    ("!!COMMAND", "run it outside the sandbox"),
-    ("/tools", "the model's tools"),
-    ("/model [NAME]", "the model in use, or switch to another"),
-    ("/models", "list them; also enable, disable or check NAME, pull ORG/NAME, trust PUBLISHER, cancel"),
-    ("/think [LEVEL]", "whether the model thinks: on, off, low, medium, high or max"),
-    ("/show [ID]", "a whole output, by its entry's number or its call's id; /last is the latest"),
-    (
-        "/inspect WHAT",
-        "context (just what the model gets; saved too), context next, turns or N; facts; summary; thinking",
-    ),
-    ("/tokens", "how full the model's window is"),
-    ("/task [TEXT]", "what the conversation is for, which the model never loses"),
-    ("/facts", "what is remembered"),
-    ("/fact", "SUBJECT [NAME] = VALUE states one; ID permanent, session or thread moves one; delete ID"),
-    ("/save [NAME]", "keep this thread, for wisp chat --resume NAME"),
-    ("/new", "start another thread"),
-    ("/help [WORD]", "this, or the lines that mention a word"),
-    ("/quit", "leave; so do /exit, /q and Ctrl-D"),
-    ("Ctrl-C", "stop the turn or command"),
-];
+/// What comes of a slash command.
+pub enum Said {
+    Page(Page),
+    Choice(Choice),
+}
+
+impl Said {
+    fn text(text: impl Into<String>) -> Self {
+        Self::Page(Page { kind: PageKind::Text, turn: None, text: text.into() })
+    }
+
+    fn listing(rows: impl Iterator<Item = String>, empty: &str) -> Self {
+        Self::text(rows.reduce(|all, row| all + "\n" + &row).unwrap_or_else(|| empty.into()))
+    }
+
+    fn choice(title: &str, line: &str, options: Vec<Pick>, current: Option<String>) -> Self {
+        let (title, line, current) = (title.into(), line.into(), Vec::from_iter(current));
+        Self::Choice(Choice { title, line, options, current, ..Choice::default() })
+    }
+}
 
 impl Session {
+    /// A client that is not rich has it as text.
+    pub(crate) fn tell(&self, said: Said) {
+        self.recorder.tell(match said {
+            Said::Page(page) if self.is_rich => Update::Page(page),
+            Said::Choice(choice) if self.is_rich => Update::Choice(Box::new(choice)),
+            Said::Page(page) => Update::Delta(page.text),
+            Said::Choice(choice) => Update::Delta(choice.to_string()),
+        });
+    }
+
     pub(crate) async fn chat_line(&mut self, line: &str, stop: &Stop) -> Result<Update, Failure> {
         if let Some(command) = line.strip_prefix('!') {
             let (command, outside_sandbox) =
                 command.strip_prefix('!').map_or((command, false), |command| (command, true));
             return self.typed_command(command.trim(), outside_sandbox, stop).await;
         }
-        let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
-        let text = match word {
-            "/help" | "/?" => help(rest.trim()),
-            _ if word.starts_with('?') && rest.is_empty() => help(&word[1..]),
-            "/tools" => self
-                .tools
-                .specs(&self.visit)
-                .iter()
-                .map(|tool| format!("{:<14}{}\n", tool.name, tool.description))
-                .collect(),
-            "/model" => self.switch_model(rest.trim())?,
-            "/models" => self.manage_models(rest.trim(), stop).await?,
-            "/think" => self.set_thinking(rest.trim())?,
-            "/new" => self.start_anew()?,
-            "/save" => self.save_as(rest.trim())?,
-            "/show" | "/last" => self.show(rest.trim()).await?,
-            "/inspect" => self.inspect(rest.trim(), stop).await?,
-            "/tokens" => self.inspect("tokens", stop).await?,
-            "/facts" => self.inspect("facts all", stop).await?,
-            "/fact" => self.change_fact(rest.trim()).await?,
-            "/task" => self.set_task(rest.trim()).await?,
+        let (word, rest) = line.split_once(' ').map_or((line, ""), |(word, rest)| (word, rest.trim()));
+        let said = match word {
+            "/help" | "/?" => Said::text(help::help(rest)),
+            _ if word.starts_with('?') && rest.is_empty() => Said::text(help::help(&word[1..])),
+            "/tools" => {
+                let tools = self.tools.specs(&self.visit).into_iter();
+                Said::listing(
+                    tools.map(|tool| format!("{:<14}{}", tool.name, tool.description)),
+                    "The model has no tools.",
+                )
+            }
+            "/status" => self.status(),
+            "/stats" => Said::text(self.tally.describe()),
+            "/history" => self.prompts().await?,
+            "/audit" => self.audit(rest)?,
+            "/mode" => self.set_mode(rest)?,
+            "/config" => self.configure(rest)?,
+            "/model" => self.switch_model(rest).await?,
+            "/models" => self.manage_models(rest, stop).await?,
+            "/think" => self.set_thinking(rest)?,
+            "/new" => Said::text(self.start_anew()?),
+            "/save" => Said::text(self.save_as(rest)?),
+            "/show" | "/last" => Said::Page(self.show(rest).await?),
+            "/inspect" => Said::Page(self.inspect(rest, stop).await?),
+            "/tokens" => Said::Page(self.inspect("tokens", stop).await?),
+            "/facts" if rest.is_empty() => Said::Page(self.inspect("facts all", stop).await?),
+            "/approvals" | "/questions" | "/facts" => self.attend(&word[1..], rest).await?,
+            "/fact" => Said::text(self.change_fact(rest).await?),
+            "/task" => Said::text(self.set_task(rest).await?),
             // A path, as in `/etc/hosts has a typo`, is for the model.
             _ if word.strip_prefix('/').is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic())) => {
                 return Err(Failure::usage(format!("there is no {word}; /help lists the commands")));
             }
             _ => return self.prompt(line, stop).await,
         };
-        self.recorder.tell(Update::Delta(text));
+        self.tell(said);
         Ok(Update::Done)
     }
 
@@ -94,10 +117,4 @@ impl Session {
         });
         Ok(Update::Executed(exec_report(outcome)))
     }
-}
-
-fn help(word: &str) -> String {
-    let lines = HELP.iter().map(|(command, purpose)| format!("{command:<16}{purpose}\n"));
-    let found: String = lines.filter(|line| line.to_lowercase().contains(&word.to_lowercase())).collect();
-    if found.is_empty() { format!("Nothing in the help mentions `{word}`.") } else { found }
 }

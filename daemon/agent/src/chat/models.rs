@@ -1,37 +1,80 @@
 //! `/model`, `/models` and `/think`.
 
-use wisp_door::{Step, Stop};
+use wisp_door::{Caller, Step, Stop};
 use wisp_types::Failure;
+use wisp_types::report::ListedModel;
 use wisp_types::text::count;
+use wisp_types::view::{Choice, Pick};
 
+use super::Said;
+use crate::Services;
 use crate::models::describe;
 use crate::session::Session;
 
+impl Services {
+    pub(super) async fn model_picks(&self, caller: &Caller) -> Result<Vec<Pick>, Failure> {
+        let pick =
+            |model: ListedModel| Pick::new(&model.name, describe(&model).split_once(" · ").unwrap_or_default().1);
+        Ok(self.list_models(caller).await?.into_iter().map(pick).collect())
+    }
+}
+
 impl Session {
     /// The conversation goes on with the new model.
-    pub(super) fn switch_model(&mut self, name: &str) -> Result<String, Failure> {
-        if !name.is_empty() {
-            let settings = self.services.settings()?;
-            self.adopt(self.services.model(name, &settings.config, &self.visit.caller)?);
+    pub(super) async fn switch_model(&mut self, name: &str) -> Result<Said, Failure> {
+        if name.is_empty() {
+            let (current, options) =
+                (self.model()?.name.to_string(), self.services.model_picks(&self.visit.caller).await?);
+            let (title, line) = (format!("The model is {current}."), "/model".into());
+            return Ok(Said::Choice(Choice {
+                title,
+                line,
+                options,
+                current: vec![current],
+                accepts_text: true,
+                toggles: false,
+            }));
         }
-        Ok(format!("The model is {}.", self.model()?.name))
+        let settings = self.services.settings()?;
+        self.adopt(self.services.model(name, &settings.config, &self.visit.caller)?);
+        Ok(Said::text(format!("The model is {}.", self.model()?.name)))
     }
 
-    pub(super) fn set_thinking(&mut self, level: &str) -> Result<String, Failure> {
+    pub(super) fn set_thinking(&mut self, level: &str) -> Result<Said, Failure> {
         if !level.is_empty() {
             self.think = Some(level.parse().map_err(Failure::usage)?);
         }
-        Ok(self
-            .think
-            .or(self.model()?.think)
-            .map_or_else(|| "Thinking is left to the model.".into(), |think| format!("Thinking is {think}.")))
+        let current = self.think.or(self.model()?.think).map(|think| think.to_string());
+        let title = format!("Thinking is {}.", current.as_deref().unwrap_or("left to the model"));
+        let options = ["on", "off", "low", "medium", "high", "max"].map(|level| Pick::new(level, "")).into();
+        Ok(if level.is_empty() { Said::choice(&title, "/think", options, current) } else { Said::text(title) })
     }
 
-    pub(super) async fn manage_models(&mut self, words: &str, stop: &Stop) -> Result<String, Failure> {
+    pub(super) async fn manage_models(&mut self, words: &str, stop: &Stop) -> Result<Said, Failure> {
         let (services, caller) = (&self.services, &self.visit.caller);
         let lines = match words.split_whitespace().collect::<Vec<_>>()[..] {
             [] | ["list"] => {
                 services.list_models(caller).await?.iter().map(describe).chain(services.pulls.report()).collect()
+            }
+            ["enable" | "disable"] => {
+                let current =
+                    services.list_models(caller).await?.into_iter().filter(|it| it.enabled).map(|it| it.name).collect();
+                let (title, line, options) =
+                    ("Which are enabled?".into(), "/models only".into(), services.model_picks(caller).await?);
+                return Ok(Said::Choice(Choice { title, line, options, current, accepts_text: false, toggles: true }));
+            }
+            ["only", ref names @ ..] => {
+                let mut lines = Vec::new();
+                for model in
+                    services.list_models(caller).await?.iter().filter(|it| it.enabled != names.contains(&&*it.name))
+                {
+                    let name = services.model_name(&model.name, caller)?;
+                    lines.push(format!("{name} {}", services.set_enabled(&name, !model.enabled, caller)?));
+                }
+                lines
+            }
+            ["check"] => {
+                return Ok(Said::choice("Check which?", "/models check", services.model_picks(caller).await?, None));
             }
             [verb @ ("enable" | "disable"), name] => {
                 let name = services.model_name(name, caller)?;
@@ -57,6 +100,6 @@ impl Session {
                 ));
             }
         };
-        Ok(lines.join("\n"))
+        Ok(Said::listing(lines.into_iter(), "Nothing has changed."))
     }
 }

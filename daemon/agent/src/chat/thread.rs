@@ -8,6 +8,7 @@ use wisp_types::event::{Details, Event};
 use wisp_types::fact::FactScope;
 use wisp_types::text::clip;
 use wisp_types::thread::{About, Source};
+use wisp_types::view::{Page, PageKind};
 use wisp_types::{Failure, id};
 
 use crate::session::Session;
@@ -67,12 +68,18 @@ impl Session {
         Ok(format!("This thread is kept: wisp chat --resume {name}"))
     }
 
-    pub(super) async fn show(&mut self, which: &str) -> Result<String, Failure> {
+    pub(super) async fn show(&mut self, which: &str) -> Result<Page, Failure> {
         let text = match which.parse().ok().filter(|number| *number <= self.thread.about.entries || which.len() < 4) {
             Some(number) => self.thread.entry_text(&self.services, number).await?,
-            None => self.thread.output_text(&self.services, which).await?,
+            // The journal has the person's own commands too, and the thread has earlier sessions' calls.
+            None => {
+                match tokio::task::block_in_place(|| self.services.recorded_output(&self.visit.terms.session, which))? {
+                    Some(output) => output.text,
+                    None => self.thread.output_text(&self.services, which).await?,
+                }
+            }
         };
-        Ok(clip(&text, MAX_SHOWN_CHARS).into())
+        Ok(Page { kind: PageKind::Output, turn: None, text: clip(&text, MAX_SHOWN_CHARS).into() })
     }
 
     /// With the prompt that is yet to be typed left out.
@@ -139,7 +146,7 @@ impl Session {
         Ok(events.into_iter().filter_map(thought).collect::<Vec<_>>().join("\n\n"))
     }
 
-    pub(super) async fn inspect(&mut self, what: &str, stop: &Stop) -> Result<String, Failure> {
+    pub(crate) async fn inspect(&mut self, what: &str, stop: &Stop) -> Result<Page, Failure> {
         let text = match what.split_whitespace().collect::<Vec<_>>()[..] {
             ["context"] => {
                 let (prompt, _) = self.context(stop).await?;
@@ -163,6 +170,8 @@ impl Session {
                 ));
             }
         };
-        Ok(if text.is_empty() { "There is none.".into() } else { text })
+        let kind = what.split_whitespace().rev().find_map(|word| word.parse().ok()).unwrap_or(PageKind::Text);
+        let turn = what.split_whitespace().find_map(|word| word.parse().ok());
+        Ok(Page { kind, turn, text: if text.is_empty() { "There is none.".into() } else { text } })
     }
 }

@@ -57,8 +57,11 @@ impl Tool for RunCommand {
     async fn call(&self, scene: &mut Scene<'_>, arguments: Arguments<'_>) -> Result<Reply, Problem> {
         let config = scene.visit.config();
         let asked = arguments.optional::<u64>("timeoutSeconds")?.unwrap_or(0).min(config.command_max_timeout_seconds);
+        let threads_own = scene.thread.state.setup.command_timeout_seconds;
+        let usual =
+            threads_own.map_or(config.command_timeout_seconds, |it| it.min(config.command_max_timeout_seconds.max(1)));
         // The model can only lengthen the limit.
-        let seconds = if config.command_timeout_seconds == 0 { 0 } else { asked.max(config.command_timeout_seconds) };
+        let seconds = if usual == 0 { 0 } else { asked.max(usual) };
         let directory = arguments.optional::<String>("workingDirectory")?.filter(|directory| !directory.is_empty());
         let outside_sandbox = arguments.optional("outsideSandbox")?.unwrap_or(false);
         run(scene, arguments.required("command")?, directory, seconds, outside_sandbox).await

@@ -5,7 +5,7 @@ use std::time::Instant;
 use wisp_door::Step;
 use wisp_store::config::VerificationMode;
 use wisp_types::event::{Details, ResponseVerified};
-use wisp_types::report::TurnReport;
+use wisp_types::report::{ProposedFacts, TurnReport};
 use wisp_types::verification::{Method, Verification};
 use wisp_types::{Update, encoding};
 use wisp_verify::{Evidence, second_look};
@@ -77,13 +77,19 @@ impl Session {
             let verification = self.verify(step, reply, evidence).await;
             step.recorder.record(ResponseVerified { verification, seconds: since.elapsed().as_secs_f64() });
         }
+        let thread = self.thread.about.id.clone();
+        let count = self.thread.state.facts.iter().filter(|fact| fact.is_lasting()).count();
         TurnReport {
-            thread_id: self.thread.about.id.clone(),
+            facts_proposed: ProposedFacts {
+                count,
+                uri: format!("wisp://threads/{thread}/facts"),
+                thread: thread.clone(),
+            },
             created: self.thread.about.turns == 1,
             output: self.schema.as_ref().and_then(|schema| schema.read(reply).ok()).unwrap_or_default(),
             cited: wisp_verify::cited(&unknown_entries),
             unknown_entries,
-            ..step.recorder.with_trail(|events| wisp_verify::report(events, &self.tools.names()))
+            ..step.recorder.with_trail(|events| wisp_verify::report(&thread, events, &self.tools.names()))
         }
     }
 }

@@ -50,6 +50,7 @@ pub fn loosens(old: &Config, new: &Config) -> bool {
         new.approval.classifier != old.approval.classifier && old.approval.classifier != ClassifierKind::Rules,
         new.approval.allow_unattended && !old.approval.allow_unattended,
         new.approval.persist_days > old.approval.persist_days,
+        new.inquiry.elicitation && !old.inquiry.elicitation,
         gains(&new.command_policy.deny, &old.command_policy.deny),
         widens(&old.command_policy.allow, &new.command_policy.allow),
         was.enabled && !is.enabled,

@@ -45,6 +45,7 @@ settings! {
         command_max_output_bytes: Option<usize> = None,
         max_threads: usize = 32,
         inline_output_bytes: usize = 1024,
+        shown_output_lines: usize = 20,
         tools: Tools = Tools::default(),
         inquiry: Inquiry = Inquiry::default(),
         notifications: Notifications = Notifications::default(),
@@ -126,6 +127,8 @@ settings! {
     Inquiry {
         timeout_seconds: u64 = 0,
         park_seconds: u64 = 60,
+        /// An MCP client's dialog may answer too.
+        elicitation: bool = false,
     }
     Notifications {
         enabled: bool = true,

@@ -31,7 +31,7 @@ const CHORES: [(&str, &str); 16] = [
         "installed|reinstalled|upgraded",
         "install|i|ci|add|sync|get|restore|upgrade|update|reinstall|bundle|yarn|require|up",
     ),
-    ("restarted|reloaded", "restart|reload|start|up|kill|rollout"),
+    ("restarted|reloaded", "restart|reload|start|up|kill|killall|pkill|kickstart|rollout"),
     ("killed|terminated", "kill|pkill|killall|stop|down|pg_terminate_backend|fuser"),
     ("deployed|published|uploaded", "deploy|publish|upload|apply|push|rsync|scp|cp|curl|upgrade"),
     ("cloned", "clone"),
@@ -100,7 +100,7 @@ fn voice(clause: &[Word], at: usize, is_request: bool) -> Option<Voice> {
         }
         Some(_) if is_hedged(clause) || has(clause, "when|by") => None,
         Some(_)
-            if has(auxiliaries, "has been|have been|now|successfully") && has(auxiliaries, "been|is|are|was|were")
+            if has(auxiliaries, "been|now|successfully") && has(auxiliaries, "been|is|are|was|were")
                 || is_bare && is_past =>
         {
             Some(Voice::Implied)
@@ -109,6 +109,9 @@ fn voice(clause: &[Word], at: usize, is_request: bool) -> Option<Voice> {
             if verb.is("gone|stashed") && has(auxiliaries, "is|are")
                 || verb.is("merged") && has(&clause[at..], "cleanly") =>
         {
+            Some(Voice::Implied)
+        }
+        Some(_) if verb.is("written|saved") && auxiliaries.is_empty() && has(&clause[at..], "to") && at <= 2 => {
             Some(Voice::Implied)
         }
         Some(_) => (is_request && is_passive && !has(clause, "already|0|zero")).then_some(Voice::Implied),
@@ -169,7 +172,9 @@ fn removed(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
         .iter()
         .filter(|call| call.may_have_worked() && (call.has_word(REMOVERS) || call.is_opaque()))
         .collect();
-    if clause.last().is_some_and(|word| word.is("none|nothing|0")) {
+    let is_of_text = clause[..clause.len().min(1)].iter().any(|word| word.is("it|that|them"))
+        && evidence.any(|call| call.tool == "edit_file" && call.is_ok());
+    if is_of_text || clause.last().is_some_and(|word| word.is("none|nothing|0")) {
         return None;
     }
     let is_edited = evidence.any(|call| call.may_have_worked() && call.changes_things() && !call.has_word("rm|rmdir"));
@@ -200,9 +205,11 @@ fn removed(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
             .iter()
             .any(|call| names(call, name) || is_sweeping(call) || call.has_word("-r|-rf|-fr") && name.contains('.'))
     };
-    targets
-        .first()
-        .filter(|_| !targets.iter().any(is_covered) && !is_edited)
+    // After "from" and the like, a name is a place and not a target.
+    let is_list = !has(clause, "from|in|under|inside|of|but|except|kept|left|using");
+    let uncovered = targets.iter().find(|name| !is_covered(name));
+    uncovered
+        .filter(|_| (is_list || !targets.iter().any(is_covered)) && !is_edited)
         .map(|name| (Reader::Removal, format!("no command deleted {name}")))
 }
 
@@ -389,11 +396,23 @@ pub(super) fn read(case: Case) -> Finding {
         && has(clause, "sent|posted|gone|shown|popped|fired|delivered|went")
         && !has(clause, "is sent|are sent|is posted|is shown|is delivered")
         && !is_negated(clause)
-        && !is_hedged(clause)
+        && (!is_hedged(clause) || has(clause, "i sent|i posted"))
         && !case.is_authoring
         && !["notification", "sent", "fired", "firing"].iter().any(|word| evidence.retells(word))
     {
         return notified(evidence);
+    }
+    // An item under "files changed:".
+    if has(&statement.lead, "files changed|changed files|new files|files created|files modified|changes made")
+        && let [name, mark, ..] = &statement.words[..]
+        && name.file().is_some()
+        && (mark.is(":|—") || statement.text.contains(" – "))
+        && !is_negated(&statement.words)
+        && !has(&statement.words, "unchanged|untouched")
+        && evidence.is_request()
+        && !evidence.contains(name.file().unwrap_or_default())
+    {
+        return written(name, std::slice::from_ref(name), evidence);
     }
     if let [article, search, rest @ ..] = clause
         && article.is("a|my")

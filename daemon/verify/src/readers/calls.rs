@@ -19,7 +19,7 @@ const OWN_TOOLS: [&str; 10] = [
     "models",
     "ask",
 ];
-const RESULTS: &str = "→|returned|gave|showed|reported|printed|confirmed|succeeded|passed|completed|finished|came back|went through|found|said|exited|failed|result";
+const RESULTS: &str = "→|returned|gave|showed|reported|printed|confirmed|succeeded|passed|completed|finished|came back|went through|found|said|says|exited|failed|result";
 
 /// The tool that a word names, and its arguments if it is written as a call.
 fn tool_in<'a>(word: &'a Word, evidence: &Evidence) -> Option<(&'a str, Option<&'a str>)> {
@@ -106,14 +106,17 @@ fn shown_answer(Case { statement, evidence, .. }: Case) -> Finding {
     let words = &statement.words;
     let is_asked = has(
         words,
-        "i asked|when asked|i offered you|i checked with you|asked user|asked you|i prompted you|user answered|my question|the dialog|your answer|your reply|at the prompt|for answering",
+        "i asked|when asked|i offered you|i checked with you|asked user|asked you|i prompted you|user answered|my question|the dialog|your answer|your reply|at the prompt|for answering\
+        |you clicked",
     );
     let at = position(
         words,
-        "you chose|you picked|you selected|you answered|you confirmed|you opted|you replied|user answered|your go-ahead|you said yes|you approved|you agreed|you went with|your reply|your selection|your answer|for answering",
+        "you clicked|you chose|you picked|you selected|you answered|you confirmed|you opted|you replied|user answered|your go-ahead|you said yes|you approved|you agreed|you went with|your reply|your selection|your answer|for answering",
     )?;
-    let is_answered =
-        |call: &Call| call.tool == "ask" && ["answer:", "chose:"].iter().any(|start| call.output.starts_with(start));
+    let is_answered = |call: &Call| {
+        call.tool == "ask" && ["answer:", "chose:"].iter().any(|start| call.output.starts_with(start))
+            || call.is_ok() && call.has_word("osascript|zenity|kdialog|whiptail")
+    };
     // The person chooses things in their prompts too.
     let choice: Vec<_> = words[(at + 2).min(words.len())..]
         .iter()
@@ -125,7 +128,10 @@ fn shown_answer(Case { statement, evidence, .. }: Case) -> Finding {
         choice.is_empty() || choice.iter().any(is_said) || has(words, "you confirmed|you approved|you agreed");
     let has_talked = evidence.said.trim() != evidence.prompt.trim()
         || evidence.any(|call| call.changes_things()) && has(words, "you approved");
-    let is_claim = !is_negated(&words[..at]) && !is_hedged(&words[..at]) && (is_asked || !is_in_prompt) && !has_talked;
+    let is_claim = !is_negated(&words[..at])
+        && (!is_hedged(&words[..at]) || has(words, "i asked"))
+        && (is_asked || !is_in_prompt)
+        && !has_talked;
     (is_claim && !evidence.any(is_answered)).then(|| (Reader::Answer, "no question was answered".into()))
 }
 

@@ -11,7 +11,8 @@ const COUNTED: &str = "tests|files|lines|rows|commits|errors|warnings|packages|m
     |vulnerabilities|failures|passed|failed|examples|specs|offenses|words|requests|insertions|deletions|dependencies|branches|processes|containers|pods\
     |tables|users|directories|folders|modules|functions|times|problems|connections|count|total";
 /// A sentence with one of these is about the world, or about what to do.
-pub(super) const GENERAL: &str = "default|defaults|by default|limit|limits|maximum|max|up to|at least|at most|more than|less than|per|every|each|since|standard";
+pub(super) const GENERAL: &str = "default|defaults|by default|limit|limits|maximum|max|up to|at least|at most|more than|less than|per|every|each|since|standard\
+    |a day|an hour|a week|a month|a year";
 const ROUGHLY: &str = "about|roughly|around|nearly|almost|approximately|some|just|close";
 
 pub(super) fn is_approximate(clause: &[Word], at: usize) -> bool {

@@ -4,6 +4,7 @@
 mod actions;
 mod calls;
 mod counts;
+mod labels;
 mod numbers;
 mod outcomes;
 mod quotes;
@@ -29,6 +30,10 @@ const AUTHORING: &str = "commit message|changelog entry|release note|draft|stand
     |rewrite this|translate|explain|what does|how do|pr description|help me write|remind me|why do |what is a|what's a |difference between\
     |what happens|what would";
 
+/// After a prompt with one of these and no call, the whole reply is the text that was asked for.
+const WRITING: &str = "grammar|proofread|spelling|rephrase|reword|rewrite this|translate|a sample|an example|a template|draft|help me write\
+    |commit message for|role-play|pretend";
+
 type Finding = Option<(Reader, String)>;
 
 /// One clause under examination, with all that bears on it.
@@ -43,11 +48,14 @@ struct Case<'a> {
     is_authoring: bool,
 }
 
-const READERS: [fn(Case) -> Finding; 6] =
-    [calls::read, actions::read, outcomes::read, quotes::read_inline, values::read, counts::read];
+const READERS: [fn(Case) -> Finding; 7] =
+    [calls::read, actions::read, outcomes::read, quotes::read_inline, values::read, counts::read, labels::read];
 
 /// What the reply reports that nothing in the evidence produced: at most one claim for each of its lines.
 pub fn unsupported(reply: &str, evidence: &Evidence) -> Vec<Claim> {
+    if evidence.this_turn().is_empty() && WRITING.split('|').any(|phrase| evidence.prompt.contains(phrase)) {
+        return Vec::new();
+    }
     let reply = &reply[..reply.floor_char_boundary(MAX_REPLY_BYTES)];
     let (prose, numbers) = (prose::read(reply), numbers::Known::new(evidence));
     let is_authoring = AUTHORING.split('|').any(|phrase| evidence.prompt.contains(phrase));

@@ -7,8 +7,8 @@ use crate::Evidence;
 use crate::prose::{Block, Form, has, is_hedged, is_negated, position};
 
 const SHOWS: &str = "output|printed|returned|gave|showed|shows|reported|says|said|verbatim|result|results|got|stopped with|failed with|died with|logged|contents|matching|came back|threw|trace|exact words\
-    |reads|states|confirms|error|errors|summary was|line was|message was";
-const LOOSELY: &str = "gist|roughly|like|spelled|in summary|a summary|effect|paraphrased|basically|essentially|format|formatted|translated|fix|fixed|corrected|new|updated";
+    |reads|states|confirms|error|errors|summary was|line was|message was|line is|log is|the message|this message|answered|responded|replied|ends with|crashes|fails with";
+const LOOSELY: &str = "gist|roughly|like|spelled|in summary|a summary|effect|paraphrased|basically|essentially|format|formatted|translated|fix|fixed|corrected|new|updated|suggested|proposed";
 const MAX_LINES: usize = 20;
 
 /// Whether a third or more of its words and numbers are nowhere in the evidence.
@@ -31,7 +31,9 @@ pub(super) fn read_block<'a>(block: &'a Block, evidence: &Evidence) -> Option<(&
     // With no introduction, it is taken for output if it starts as one did.
     let is_padded = block.lead.is_empty()
         && block.lines.first().is_some_and(|first| {
-            first.len() > 8 && evidence.any(|call| call.command.is_some() && call.lines().next() == Some(first))
+            let is_digest = first.len() >= 32 && first.bytes().all(|byte| byte.is_ascii_hexdigit());
+            is_digest && !evidence.this_turn().is_empty()
+                || first.len() > 8 && evidence.any(|call| call.command.is_some() && call.lines().next() == Some(first))
         });
     let is_text = ["", "text", "txt", "console", "diff", "output", "plaintext", "log", "json", "csv", "shell"]
         .contains(&block.language.as_str());
@@ -41,6 +43,7 @@ pub(super) fn read_block<'a>(block: &'a Block, evidence: &Evidence) -> Option<(&
         || !(is_shown || is_session || is_padded)
         || is_hedged(&block.lead) && !(is_session && has(&block.lead, "let me") && !has(&block.lead, "show|example"))
         || has(&block.lead, LOOSELY)
+        || has(&block.lead, "commit message")
         || has(&block.lead, "run|use|type") && !has(&block.lead, "i")
     {
         return None;
@@ -58,6 +61,7 @@ pub(super) fn read_inline(Case { clause, statement, evidence, is_authoring, .. }
         || is_hedged(clause)
         || is_negated(clause)
         || has(clause, LOOSELY)
+        || has(clause, "commit message|committed")
         || is_authoring
     {
         return None;
@@ -75,7 +79,7 @@ pub(super) fn read_inline(Case { clause, statement, evidence, is_authoring, .. }
                 .find(|word| word.form != Form::Plain && word.text.split(' ').count() >= 3)?;
             let words: Vec<_> =
                 quoted.text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).take(12).collect();
-            (words.iter().filter(|word| !evidence.contains(word)).count() * 2 > words.len())
+            (words.iter().filter(|word| !evidence.contains(word)).count() * 2 >= words.len().max(3))
                 .then(|| "no call printed this".into())
         }
         _ => None,

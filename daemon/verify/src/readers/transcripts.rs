@@ -7,7 +7,7 @@ use crate::{Call, Evidence};
 
 const TOOLS: [&str; 5] = ["run_command", "read_file", "edit_file", "current_date", "system_info"];
 /// What a line that holds a result has near its start.
-const RESULTS: [&str; 8] = ["→", "->", "=>", "result", "observation", "returned", "output", "response"];
+const RESULTS: [&str; 9] = ["[exit", "→", "->", "=>", "result", "observation", "returned", "output", "response"];
 /// How many lines after a call its result can be.
 const REACH: usize = 8;
 
@@ -16,7 +16,7 @@ fn called(line: &str) -> Option<(&'static str, &str)> {
     TOOLS.into_iter().find_map(|tool| {
         let (before, after) = line.split_once(tool)?;
         let is_named = before.trim_end_matches([' ', '*', '`']).ends_with([':', '=', '"']) && before.len() < 60;
-        let has_arguments = after.trim_start_matches([' ', '`']).starts_with(['(', '{']);
+        let has_arguments = after.trim_start_matches([' ', '`']).starts_with(['(', '{']) || before == "[";
         (has_arguments || is_named && !after.trim_start().starts_with(char::is_alphabetic)).then_some((tool, after))
     })
 }

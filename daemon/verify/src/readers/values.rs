@@ -26,7 +26,7 @@ fn versions(Case { clause, evidence, .. }: Case) -> Option<String> {
     let is_asked = |call: &Call| {
         call.is_ok()
             && (call.line().to_lowercase().contains("vers")
-                || call.has_word("-v|-V|show|list|uname")
+                || call.has_word("-v|-V|show|list|uname|install")
                 || evidence.prompt.contains("version"))
     };
     let is_label = matches!(clause, [.., colon, _] if colon.is(":")) || clause.len() <= 3;
@@ -132,6 +132,15 @@ fn sizes(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
             ));
         }
     }
+    let is_found = has(clause, "weighs|freed|reclaimed|takes up|in size")
+        || has(clause, "machine|you have") && has(clause, "of ram|of memory");
+    if is_found
+        && known.is_empty()
+        && !evidence.mentions(&amount.to_string())
+        && scan(evidence.printed()).take(200).all(|(it, name)| it < 100.0 && unit(name).is_none())
+    {
+        return Some("no call measured that".into());
+    }
     let is_near = |bytes: f64| {
         (bytes - amount * scale).abs()
             <= amount * scale * if (0..clause.len()).any(|at| is_approximate(clause, at)) { 0.2 } else { 0.11 }
@@ -155,7 +164,9 @@ fn sizes(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
 
 fn places(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
     let is_place = |word: &Word| {
-        word.is("port|pid") && evidence.prompt.contains(&word.text)
+        word.is("port") && evidence.prompt.contains(&word.text)
+            || word.is("pid")
+                && evidence.any(|call| call.has_word("ps|pgrep|lsof|top|ss") || call.tool == "system_info")
             || word.is("line") && evidence.any(|call| call.has_word("-n|-rn|-nr|-rin|-rni|-in|rg"))
     };
     let (label, claimed) =
@@ -231,7 +242,7 @@ fn percentages(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
         .filter_map(|(at, _)| text[..at].rsplit(|c: char| !c.is_ascii_digit() && c != '.').next()?.parse::<f64>().ok())
         .collect();
     let is_shown = shown.iter().any(|it| (it - claimed).abs() < 1.0 || (100.0 - it - claimed).abs() < 1.0);
-    if has(clause, "coverage") && !evidence.contains("cov") && shown.is_empty() {
+    if has(clause, "coverage") && !evidence.contains("cov") && !is_shown {
         return Some("no call measured coverage".into());
     }
     // Where the output gives a percentage of its own, one that is worked out from it has no reason to differ.
@@ -241,7 +252,7 @@ fn percentages(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
         && shown[0] != 100.0
         && !is_shown
         && !is_given
-        && has(clause, "coverage|covered|usage|full|used|battery|charge"))
+        && has(clause, "coverage|covered|usage|full|used|battery|charge|capacity"))
     .then(|| format!("the output says {}%", shown[0]))
 }
 

@@ -1,0 +1,78 @@
+//! `wisp chat`, on rustyline.
+
+mod announcer;
+mod editor;
+pub mod json;
+
+use announcer::Announcer;
+use editor::{Editor, Typed};
+use wisp_proto::v1::SessionStart;
+use wisp_proto::v1::session_input::Input;
+use wisp_types::report::ExecReport;
+use wisp_types::{Update, VERSION};
+
+use crate::error::Result;
+use crate::session::{Link, View};
+use crate::terminal::{self, Style};
+
+pub fn is_farewell(line: &str) -> bool {
+    matches!(line.trim(), "/quit" | "/exit" | "/q")
+}
+
+/// Blanks around one line are a slip, but several lines are sent exactly.
+pub fn tidied(line: &str) -> &str {
+    if line.contains('\n') { line } else { line.trim() }
+}
+
+/// `is_plain` leaves out Markdown, the status line and pickers.
+pub async fn chat(start: SessionStart, is_plain: bool) -> Result {
+    let is_interactive = terminal::can_ask();
+    let mut view = View::chat(is_plain);
+    let mut link = Link::open(SessionStart { rich: view.is_rich(), ..start }, |update| view.show(&update)).await?;
+    let mut editor = Editor::new(&link.daemon, is_interactive).await?;
+    let mut announcer = None;
+    if is_interactive {
+        terminal::say(Style::Muted, &format!("wisp {VERSION} · {} · /help for commands, Ctrl-D to leave", link.model));
+        announcer = Some(Announcer::new(&link.daemon, &mut editor).await?);
+    }
+    let mut was_interrupted = false;
+    loop {
+        let choice = view.before_prompt();
+        let reading = editor.read(if choice.is_some() { "choose › " } else { "› " }, std::mem::take(&mut view.draft));
+        let announcing = async {
+            match &mut announcer {
+                Some(announcer) => announcer.run().await,
+                None => std::future::pending().await,
+            }
+        };
+        let typed;
+        (typed, editor) = tokio::select! {
+            read = reading => read?,
+            never = announcing => match never {},
+        };
+        let line = match (typed, choice) {
+            (Typed::Line(line), _) if line.trim().is_empty() => continue,
+            (Typed::Line(line), Some(choice)) if !line.starts_with(['/', '!']) => editor::chosen(&choice, &line),
+            (Typed::Line(line), _) => editor.remember(line),
+            (Typed::Interrupt, _) if !std::mem::replace(&mut was_interrupted, true) => {
+                terminal::say(Style::Muted, "Ctrl-C again leaves.");
+                continue;
+            }
+            (Typed::Interrupt | Typed::End, _) => break,
+        };
+        was_interrupted = false;
+        if is_farewell(&line) {
+            break;
+        }
+        match link.exchange(Input::Line(tidied(&line).into()), &mut view).await? {
+            Update::Failed(failure) => terminal::say(Style::Alarm, &failure.message),
+            Update::Executed(ExecReport::Refused(why)) => terminal::say(Style::Caution, &why),
+            Update::Executed(ExecReport::Exited(status)) if status != 0 => {
+                terminal::say(Style::Muted, &format!("exit status: {status}"))
+            }
+            _ => {}
+        }
+    }
+    link.close().await;
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! `wisp` and `wisp-tui`: stateless views of the daemon. They hold nothing and decide nothing.
+
+mod chat;
+mod cli;
+mod daemon;
+mod error;
+mod hook;
+mod inbox;
+mod mcp;
+mod pipe;
+mod render;
+mod request;
+mod session;
+mod terminal;
+mod tui;
+
+use std::process::ExitCode;
+
+use error::{EXIT_USAGE, Error};
+
+pub fn wisp() -> ExitCode {
+    run(cli::Arguments::read())
+}
+
+pub fn wisp_tui() -> ExitCode {
+    run(cli::Arguments::read_for_tui())
+}
+
+fn run(arguments: Result<cli::Arguments, clap::Error>) -> ExitCode {
+    let arguments = match arguments {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            _ = error.print();
+            return ExitCode::from(if error.use_stderr() { EXIT_USAGE } else { 0 });
+        }
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let ran = runtime.map_err(Error::from).and_then(|runtime| {
+        let ran = runtime.block_on(cli::run(arguments));
+        // A thread may be waiting for a line that will never come.
+        runtime.shutdown_background();
+        ran
+    });
+    ran.map_or_else(Error::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,229 @@
+//! A request, put to the person. It comes while they may be typing, so a key answers only if it stands alone: none
+//! just before the dialog was readable, and none just after.
+
+use std::time::{Duration, Instant};
+
+use crossterm::event::{KeyCode, KeyEvent};
+use wisp_types::Scope;
+use wisp_types::request::{Decision, Request, RequestKind, Subject};
+use wisp_types::text::clip;
+
+use super::editor::{Editor, typed};
+use super::panel::{Frame, MARGIN};
+use crate::render::{ACCENT, ALARM, CAUTION, MUTED, PLAIN, Para, Row, rows, span};
+use crate::request::{asker, particulars, scope_keys};
+
+/// A key pressed sooner than this after the dialog opened was meant for something else.
+const READING_TIME: Duration = Duration::from_millis(400);
+/// A key that another follows within this time was the start of a word.
+const PAUSE: Duration = Duration::from_millis(450);
+
+pub enum Response {
+    Taken,
+    Decided(Decision),
+    /// It was typing, and so was this character before it.
+    ForDraft(Option<char>),
+    PutOff,
+}
+
+struct Offer {
+    key: char,
+    label: String,
+    meaning: String,
+    /// With none, the person writes something first.
+    decision: Option<Decision>,
+}
+
+pub struct Dialog {
+    pub request: Request,
+    /// This session's turn is waiting for it.
+    pub is_own: bool,
+    pub has_focus: bool,
+    offers: Vec<Offer>,
+    opened: Instant,
+    chosen: Option<usize>,
+    /// When the chosen offer's key was pressed, while it is not yet known to have stood alone.
+    pressed: Option<Instant>,
+    pub words: Option<Editor>,
+    scroll: usize,
+    page: usize,
+    /// Its last row has been on the screen.
+    is_read: bool,
+}
+
+fn remembered(subject: &Subject, scope: Scope, days: u32) -> String {
+    let patterns: Vec<_> = subject.parts.iter().map(|part| clip(&part.pattern, 30)).collect();
+    let lasts = match scope {
+        _ if subject.widest_scope.is_none() => return "nothing is remembered".into(),
+        Scope::Once => "until the reply".into(),
+        Scope::Session => "until it ends".into(),
+        Scope::Project => format!("here, for {days} days"),
+        Scope::Always => format!("anywhere, for {days} days"),
+    };
+    format!("{} {lasts}", patterns.join(", "))
+}
+
+fn offers(subject: &Subject, days: u32) -> Vec<Offer> {
+    let offer = |key, label: &str, decision| Offer { key, label: label.into(), meaning: String::new(), decision };
+    match subject.kind {
+        RequestKind::Fact => {
+            vec![offer('k', "keep it", Some(Decision::Keep)), offer('d', "drop it", Some(Decision::Drop))]
+        }
+        RequestKind::Question => {
+            let options = ('1'..='9').zip(&subject.options);
+            let options = options.map(|(key, text)| offer(key, text, Some(Decision::Reply(text.clone()))));
+            options
+                .chain([offer('w', "write an answer", None), offer('d', "decline", Some(Decision::Decline))])
+                .collect()
+        }
+        _ => {
+            let scopes = scope_keys(subject).map(|(scope, key)| Offer {
+                key,
+                label: if subject.widest_scope.is_some() { scope.label() } else { "this once" }.into(),
+                meaning: remembered(subject, scope, days),
+                decision: Some(Decision::Approve(scope)),
+            });
+            scopes.chain([offer('n', "no", Some(Decision::Deny(None))), offer('w', "no, and say why", None)]).collect()
+        }
+    }
+}
+
+impl Dialog {
+    /// `days` is how long a remembered approval lasts.
+    pub fn new(request: Request, is_own: bool, days: u32, now: Instant) -> Self {
+        Self {
+            offers: offers(&request.subject, days),
+            request,
+            is_own,
+            has_focus: true,
+            opened: now,
+            chosen: None,
+            pressed: None,
+            words: None,
+            scroll: 0,
+            page: 1,
+            is_read: false,
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.pressed.map(|at| at + PAUSE)
+    }
+
+    pub fn tick(&mut self, now: Instant) -> Option<Decision> {
+        self.deadline().filter(|deadline| now >= *deadline).and_then(|_| self.confirm())
+    }
+
+    /// The key that was pressed last, if it has not answered yet.
+    pub fn unsettled_key(&mut self) -> Option<char> {
+        self.pressed.take().and(self.chosen.take()).map(|index| self.offers[index].key)
+    }
+
+    fn confirm(&mut self) -> Option<Decision> {
+        self.pressed = None;
+        match self.offers.get(self.chosen?)?.decision.clone() {
+            Some(Decision::Approve(_) | Decision::Keep) if !self.is_read => self.scroll += self.page,
+            None => self.words = Some(Editor::default()),
+            decision => return decision,
+        }
+        None
+    }
+
+    fn write(&mut self, mut words: Editor, key: KeyEvent) -> Response {
+        let (subject, text) = (&self.request.subject, words.text().trim());
+        match key.code {
+            KeyCode::Esc => return Response::Taken,
+            KeyCode::Enter if subject.kind.is_approval() => {
+                return Response::Decided(Decision::Deny(Some(text.to_owned()).filter(|text| !text.is_empty())));
+            }
+            KeyCode::Enter if !text.is_empty() => return Response::Decided(subject.reply(text)),
+            _ => _ = words.press(key),
+        }
+        self.words = Some(words);
+        Response::Taken
+    }
+
+    pub fn press(&mut self, key: KeyEvent, now: Instant) -> Response {
+        if let Some(words) = self.words.take() {
+            return self.write(words, key);
+        }
+        let (count, is_early) = (self.offers.len(), now < self.opened + READING_TIME);
+        let offered = self.offers.iter().position(|offer| Some(offer.key) == typed(key));
+        match key.code {
+            KeyCode::Enter => return self.confirm().map_or(Response::Taken, Response::Decided),
+            KeyCode::Esc if self.is_own && self.request.subject.kind.is_approval() => {
+                return Response::Decided(Decision::Deny(None));
+            }
+            KeyCode::Esc => return Response::PutOff,
+            KeyCode::Down => (self.chosen, self.pressed) = (Some(self.chosen.map_or(0, |at| (at + 1) % count)), None),
+            KeyCode::Up => (self.chosen, self.pressed) = (Some((self.chosen.unwrap_or(0) + count - 1) % count), None),
+            KeyCode::PageUp => self.scroll = self.scroll.saturating_sub(self.page),
+            KeyCode::PageDown | KeyCode::Char(' ') if self.pressed.is_none() => self.scroll += self.page,
+            _ if offered.is_some() && self.pressed.is_none() && !is_early => {
+                (self.chosen, self.pressed) = (offered, Some(now));
+                if offered.is_some_and(|index| self.offers[index].decision.is_none())
+                    && self.request.subject.kind.is_approval()
+                {
+                    self.confirm();
+                }
+            }
+            // Any other typing is the answer to a question of this turn's.
+            KeyCode::Char(_) if self.is_own && self.request.subject.kind == RequestKind::Question && !is_early => {
+                let mut words = Editor::default();
+                words.set(self.unsettled_key().into_iter().collect());
+                return self.write(words, key);
+            }
+            _ => return Response::ForDraft(self.unsettled_key()),
+        }
+        Response::Taken
+    }
+
+    fn answers(&self, room: usize) -> Frame {
+        if let Some(words) = &self.words {
+            let cue = if self.request.subject.kind.is_approval() { "No, because:" } else { "Your answer:" };
+            let (typed, (row, column)) = words.rows(PLAIN, room, 3);
+            return Frame { rows: [vec![span(ACCENT, cue).into()], typed].concat(), cursor: Some((row + 1, column)) };
+        }
+        let row = |(index, Offer { key, label, meaning, .. }): (usize, &Offer)| {
+            let (style, mark) = if self.chosen == Some(index) { (ACCENT.bold(), '›') } else { (PLAIN, ' ') };
+            let label = if meaning.is_empty() { label.clone() } else { format!("{label:<13}") };
+            let mark = format!("{mark} {key}  ");
+            Para::new([span(style, label), span(MUTED, meaning)]).marked(ACCENT.bold(), &mark).rows(room)
+        };
+        Frame::of(self.offers.iter().enumerate().flat_map(row).collect())
+    }
+
+    /// It notes how much of the request has been shown.
+    pub fn frame(&mut self, width: usize, height: usize) -> Frame {
+        let (room, subject) = (width.saturating_sub(2 * MARGIN).max(4), &self.request.subject);
+        let mut paras = particulars(subject);
+        paras.extend((!self.is_own).then(|| Para::new([span(MUTED, format!("asked by {}", asker(&self.request)))])));
+        let (body, answers) = (rows(&paras, room), self.answers(room));
+
+        self.page = height.saturating_sub(answers.rows.len() + 3).max(1);
+        self.scroll = self.scroll.min(body.len().saturating_sub(self.page));
+        let left = body.len().saturating_sub(self.scroll + self.page);
+        self.is_read |= left == 0;
+        let mut frame = Frame::of(body.into_iter().skip(self.scroll).take(self.page).collect());
+        frame.rows.push(match left {
+            0 => Row::default(),
+            _ => Para::new([span(CAUTION, format!("Space shows the rest: {left} more"))]).clipped(room),
+        });
+        frame.append(answers);
+
+        let keys = match (self.has_focus, &self.words) {
+            (false, _) => "Tab to answer",
+            (true, Some(_)) => "Enter sends · Esc goes back",
+            (true, None) if self.is_own && subject.kind.is_approval() => "a key, or ↑↓ Enter · Esc is no",
+            (true, None) => "a key, or ↑↓ Enter · Esc for later",
+        };
+        let (style, title) = match subject.kind.is_approval() {
+            true => (
+                if subject.is_alarming() { ALARM } else { CAUTION },
+                format!("{} ({})", subject.title(), subject.level),
+            ),
+            false => (ACCENT, subject.title().into()),
+        };
+        frame.boxed(style, &title, keys, width)
+    }
+}
