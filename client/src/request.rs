@@ -70,6 +70,13 @@ pub fn particulars(subject: &Subject) -> Vec<Para> {
     paras
 }
 
+/// `None` if nothing would be remembered.
+pub fn covered(subject: &Subject) -> Option<Para> {
+    let patterns: Vec<_> = subject.parts.iter().map(|part| format!("`{}`", clip(&part.pattern, 60))).collect();
+    let text = format!("an approval covers {}, up to {}", patterns.join(", "), subject.level);
+    subject.widest_scope.map(|_| Para::new([span(MUTED, text)]))
+}
+
 /// All of a request, for a face that has no dialog of its own.
 pub fn describe(Request { subject, id, .. }: &Request) -> Vec<Para> {
     let level = if subject.kind.is_approval() { subject.level.name() } else { subject.kind.name() };
@@ -78,11 +85,8 @@ pub fn describe(Request { subject, id, .. }: &Request) -> Vec<Para> {
         format!("{} ({level}, request {id})", subject.title()),
     );
     let options = (1..).zip(&subject.options).map(|(number, it)| set_off([span(PLAIN, format!("{number}. {it}"))]));
-    let covered = subject.widest_scope.map(|_| {
-        let patterns: Vec<_> = subject.parts.iter().map(|part| format!("`{}`", clip(&part.pattern, 60))).collect();
-        Para::new([span(MUTED, format!("an approval covers {}, up to {}", patterns.join(", "), subject.level))])
-    });
-    let body = particulars(subject).into_iter().chain(options).chain(covered);
+
+    let body = particulars(subject).into_iter().chain(options).chain(covered(subject));
     [Para::new([title])].into_iter().chain(body.map(|para| para.marked(PLAIN, "  "))).collect()
 }
 

@@ -19,16 +19,17 @@ fn a_paste_is_one_draft_even_during_a_turn_and_history_outlives_the_chat() {
 
     chat.enter("Wait");
     chat.wait_for("running run_command");
-    chat.paste("four\n!touch made\n");
+    chat.press("!printf %s abc\r!echo $((6 * 7))\r");
+    chat.paste(&format!("{}\nfour\n!touch made\n", "long ".repeat(600)));
     world.write("../go", "");
-    chat.wait_for("› four\n!touch made");
+    has(&chat.wait_for("\nfour\n!touch made"), "\nabc\n› !echo $((6 * 7))\n42\n");
     drop(chat);
     assert!(!world.exists("made"));
 
     let mut chat = world.terminal(&["chat"]);
     chat.wait_for_prompt();
     chat.press("\x1b[A");
-    chat.wait_for("› Wait");
+    chat.wait_for("› !echo");
 }
 
 #[test]

@@ -104,17 +104,14 @@ fn sessions_that_take_turns_each_keep_what_was_read_for_them() {
     world.write("yes.json", r#"{ "enum": ["yes"] }"#);
     assert_eq!(world.wisp(&["--no-tools", "--schema", "yes.json", "Well?"]).ok(), "\"yes\"\n");
 
-    let mut chat = world.terminal(&["chat", "--no-tools"]);
-    let mut speak = |line: &str| {
-        chat.enter(line);
-        chat.wait_until("a reply", |screen| screen.trim_end().ends_with('›') && screen.contains("aaaa"));
+    let mut server = crate::mcp::open(&world, json!({}));
+    let mut unread = |thread: &str, prompt: &str| {
+        let arguments = json!({ "thread_id": thread, "prompt": prompt, "tools": [], "schema": { "enum": ["yes"] } });
+        let usage = &crate::mcp::use_tool(&mut server, "respond", arguments)["structuredContent"]["receipt"]["usage"];
+        usage["input"].as_u64().unwrap() - usage["cached"].as_u64().unwrap()
     };
-    speak(&"x".repeat(100));
-    world.wisp(&["--no-tools", "--schema", "yes.json", "-i", "Other.", "Well?"]).ok();
-    speak("/new");
-    speak(&format!("{}y", "x".repeat(100)));
-    let usage = &world.wait_for_event("response", 4)["usage"];
-    assert!(usage["input"].as_u64().unwrap() - usage["cached"].as_u64().unwrap() < 20, "{usage}");
+    assert!(unread("a", &"x".repeat(500)) > 500 && unread("b", &"y".repeat(500)) > 500);
+    assert!(unread("a", "And?") < 200 && unread("b", "And?") < 200);
 }
 
 #[test]

@@ -73,8 +73,25 @@ fn a_grant_counts_only_for_the_agent_that_it_was_given_for() {
     reply(hook);
     assert_eq!([claude(&world, "mkdir b"), claude(&world, "cargo test && mkdir b")], [json!("allow"), Value::Null]);
     has(&reply(start(&world, "codex --wait 2", input(&world, "PreToolUse", "mkdir b"))).to_string(), "unanswered");
+    assert_eq!(claude(&world, "mkdir b > ~/notes"), Value::Null);
+    let mut unsandboxed = input(&world, "PreToolUse", "mkdir b");
+    unsandboxed["tool_input"]["dangerouslyDisableSandbox"] = true.into();
+    assert_eq!(reply(start(&world, "claude-code", unsandboxed)), Value::Null);
     world.wisp(&["exec", "--", "mkdir b"]).fails(126, "not approved");
     has(&reply(start(&world, "gemini --allow-safe", input(&world, "BeforeTool", "ls"))).to_string(), "allow");
+}
+
+#[test]
+fn an_approval_of_exact_text_holds_only_in_its_folder() {
+    let world = World::default();
+    world.shell("git init -q && mkdir build").ok();
+    let mut below = input(&world, "PreToolUse", "python3 -c pass");
+    below["cwd"] = json!(world.project.join("build"));
+    let hook = start(&world, "claude-code", &below);
+    answer(&world, 1, "approve", &["--scope", "project"]);
+    reply(hook);
+    has(&reply(start(&world, "claude-code", &below)).to_string(), "allow");
+    assert_eq!(claude(&world, "python3 -c pass"), "deny");
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn initialize(server: &mut Peer, capabilities: Value) {
     server.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
 }
 
-fn open(world: &World, capabilities: Value) -> Peer {
+pub fn open(world: &World, capabilities: Value) -> Peer {
     let mut server = world.under_an_agent(&["mcp"]);
     initialize(&mut server, capabilities);
     server
@@ -33,7 +33,7 @@ fn begin(server: &mut Peer, id: &str, tool: &str, arguments: Value) {
     ));
 }
 
-fn use_tool(server: &mut Peer, tool: &str, arguments: Value) -> Value {
+pub fn use_tool(server: &mut Peer, tool: &str, arguments: Value) -> Value {
     begin(server, "call", tool, arguments);
     server.next("id", "call")["result"].take()
 }

@@ -11,6 +11,7 @@ use wisp_store::Home;
 use wisp_store::journal::Journal;
 use wisp_tests::World;
 use wisp_types::event::{ErrorNoted, Place, PromptGiven};
+use wisp_verify::{Call, Evidence};
 
 const ROUNDS: usize = 300;
 
@@ -108,6 +109,45 @@ fn journal_sizes() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// A reply with each kind of claim in it, against a test log and a listing.
+fn check_seconds() -> f64 {
+    let log: String = (0..10_000)
+        .map(|it| format!("test module_{}::case_{it} ... ok, in {} ms of wall time\n", it % 97, it % 13))
+        .collect();
+    let listing: String =
+        (0..8_000).map(|it| format!("-rw-r--r-- 1 dev dev {it:>6} Jan  2 10:12 src/part_{it}.rs\n")).collect();
+    let calls = [("cargo test", log + "10000 passed; 0 failed"), ("ls -l src", listing)];
+    let calls = calls.map(|(command, output)| Call::of_command(command, &format!("exit status: 0\n{output}")));
+    let paragraph = |it: usize| {
+        format!(
+            "I ran `cargo test` and all 10000 tests pass. The folder has 8000 files, and `src/part_{it}.rs` takes {it} bytes. \
+             The log says \"case_{it} ... ok, in\". Next, you could tag version 1.{it}.0, if you want to release it.\n\n"
+        )
+    };
+    let reply: String = (100..124).map(paragraph).collect();
+    assert!(reply.len() >= 5000 && calls.iter().map(|call| call.output.len()).sum::<usize>() >= 1_000_000);
+    let time = |_| {
+        let (evidence, start) =
+            (Evidence::new(calls.to_vec(), Vec::new(), "Run the tests", "", Vec::new()), Instant::now());
+        black_box(wisp_verify::unsupported(&reply, &evidence));
+        start.elapsed().as_secs_f64()
+    };
+    median((0..ROUNDS).map(time).collect())
+}
+
+/// From one prompt to the next, with a scripted model that answers at once, late in a thread and early in it.
+fn long_thread() -> Result<(), Box<dyn Error>> {
+    let world = World::within(&wisp_tests::binary(""));
+    world.configure(serde_json::json!({ "openai": { "contextLength": 4096 } }));
+    world.write("../lines", &(1..=500).map(|turn| format!("Look at part {turn} of it\n")).collect::<String>());
+    world.shell("$WISP chat < ../lines").ok();
+    let times = world.events(&["prompt"]).into_iter().map(|event| event["time"].as_str().unwrap_or_default().parse());
+    let times: Vec<jiff::Timestamp> = times.collect::<Result<_, _>>()?;
+    let mean = |from: usize| times[from + 149].duration_since(times[from]).as_secs_f64() / 149.0;
+    compare("a turn, from the 350th to the 500th", mean(350), "from the 100th to the 250th", mean(100));
+    Ok(())
+}
+
 fn compare(what: &str, ours: f64, baseline: &str, theirs: f64) {
     println!("{what}: {:.3} ms, {baseline} {:.3} ms: ratio {:.2}", ours * 1e3, theirs * 1e3, ours / theirs);
 }
@@ -120,6 +160,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let pid = world.status()["pid"].clone();
     let [shell, status] = medians([bare("/bin/sh -c true"), world.command(&["status"])])?;
     compare("a verdict", verdict_seconds(), "sh -c true", shell);
+    compare("checking 5 kB against 1 MB", check_seconds(), "sh -c true", shell);
     compare("wisp status", status, "sh -c true", shell);
     if world.status()["sandbox"] == "bubblewrap" {
         let bubblewrap =
@@ -132,5 +173,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         let peak = megabytes(&pid, "VmHWM:").unwrap_or(f64::NAN);
         println!("the daemon: {before:.1} MB idle; 1 GiB of output raises its peak by {:.1} MB", peak - before);
     }
+    long_thread()?;
     journal_sizes()
 }

@@ -9,7 +9,8 @@ use wisp_tests::World;
 use wisp_tests::model::{call, run, say};
 
 /// Each is kept as this release prints it, for later ones to match.
-const LISTINGS: &[&str] = &["approvals list", "config show", "facts list", "inbox"];
+const LISTINGS: &[&str] =
+    &["approvals list", "config show", "facts list", "inbox", "threads list", "threads show notes"];
 
 /// Leaves something in every stored format.
 fn live_in(world: &World) {
@@ -19,7 +20,7 @@ fn live_in(world: &World) {
     client.finish().ok();
     let edit = call("edit_file", json!({ "path": "notes.txt", "mode": "append", "content": "café\n" }));
     world.model.script([run("seq 1500"), edit, run("sudo true"), say("I added a line.")]);
-    world.wisp(&["--yes", "Add a line"]).ok();
+    world.wisp(&["--yes", "--save", "notes", "Add a line"]).ok();
 
     world.configure(json!({ "tools": { "ask": true }, "inquiry": { "parkSeconds": 0 } }));
     world.as_person(&["facts", "keep", world.wisp(&["facts", "propose", "entity codename = heron"]).ok().trim()]);

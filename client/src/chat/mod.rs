@@ -38,7 +38,12 @@ pub async fn chat(start: SessionStart, is_plain: bool) -> Result {
     let mut was_interrupted = false;
     loop {
         let choice = view.before_prompt();
-        let reading = editor.read(if choice.is_some() { "choose › " } else { "› " }, std::mem::take(&mut view.draft));
+        let (prompt, early) = (if choice.is_some() { "choose › " } else { "› " }, view.typeahead.lines.pop_front());
+        let reading = async {
+            let Some(line) = early else { return editor.read(prompt, std::mem::take(&mut view.typeahead.draft)).await };
+            terminal::say(Style::Plain, &format!("{prompt}{line}"));
+            Ok((Typed::Line(line), editor))
+        };
         let announcing = async {
             match &mut announcer {
                 Some(announcer) => announcer.run().await,

@@ -47,6 +47,8 @@ pub fn read(agent: Hooked, input: &Value) -> Result<Option<Intent>, String> {
 /// `None` is to say nothing, which leaves the command to the agent's own rules.
 pub fn reply(agent: Hooked, input: &Value, judgement: &Judgement) -> Option<Value> {
     let (decision, reason) = match judgement {
+        // The person was not shown that it is to leave the agent's sandbox, so the agent has to ask about that.
+        Judgement::Approved(_) if input["tool_input"]["dangerouslyDisableSandbox"] == true => return None,
         Judgement::Approved(reason) => ("allow", reason),
         Judgement::Refused(reason) => ("deny", reason),
         Judgement::Unopposed(_) => return None,

@@ -129,6 +129,10 @@ impl Server {
             Value::Null if request.name == "respond" => id::random(8),
             _ => return Err(Failure::usage("thread_id must be a string").into()),
         };
+        if request.name == "close_thread" {
+            // Its client may never come back from the dialog.
+            self.paused.lock().await.retain(|paused| paused.ticket.request.thread != thread);
+        }
         Ok(self.call(thread, Some(request.name.into()), &arguments, Input::Perform(Empty {}), context).await)
     }
 

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use wisp_types::Scope;
 use wisp_types::request::{Answer, Decision, MAX_REPLY_BYTES, RequestKind, Subject, Ticket};
 
-use super::keyboard::{Keyboard, PASTE_END, PASTE_START, as_draft, take_typeahead};
+use super::keyboard::{Keyboard, PASTE_END, PASTE_START};
 use crate::request::{describe, scope_hint, scope_keys};
 use crate::terminal::{self, Style, paint};
 
@@ -35,21 +35,24 @@ pub struct Dialog {
     rows: usize,
     is_answered: bool,
     is_in_paste: bool,
-    /// What was being typed when it opened. Until that line ends, no key is an answer.
+    /// A line was being typed when it opened. Until that ends, no key is an answer.
+    is_mid_draft: bool,
+    /// What was typed that was no answer.
     draft: String,
     _modes: Option<Keyboard>,
 }
 
 impl Dialog {
-    pub fn open(ticket: Ticket) -> io::Result<Self> {
+    pub fn open(ticket: Ticket, is_mid_draft: bool) -> io::Result<Self> {
         terminal::show(&describe(&ticket.request));
         #[expect(unsafe_code, reason = "tokio has no other way to wait for a terminal without taking its input")]
         // SAFETY: standard input stays open, and is never replaced, for as long as this process lives.
         let keyboard = unsafe { AsyncFd::register_with_interest(io::stdin(), Interest::READABLE) }?;
-        let (draft, _modes) =
-            (take_typeahead(), Keyboard::set(true, ticket.request.subject.kind != RequestKind::Question));
-        let mut dialog = Self { ticket, keyboard, rows: 0, is_answered: false, is_in_paste: false, draft, _modes };
-        dialog.prompt(if dialog.is_mid_draft() { "your typing is kept; press Enter, and then: " } else { "" });
+        let (draft, _modes) = (String::new(), Keyboard::asking(ticket.request.subject.kind != RequestKind::Question));
+        terminal::discard_typeahead();
+        let mut dialog =
+            Self { ticket, keyboard, rows: 0, is_answered: false, is_in_paste: false, is_mid_draft, draft, _modes };
+        dialog.prompt(if is_mid_draft { "your typing is kept; press Enter, and then: " } else { "" });
         Ok(dialog)
     }
 
@@ -60,10 +63,6 @@ impl Dialog {
         };
         self.rows += keys.width().div_ceil(terminal::columns());
         terminal::draw(&format!("{keys}\n{}", paint(Style::Strong, self.cue())));
-    }
-
-    fn is_mid_draft(&self) -> bool {
-        !self.draft.is_empty() && !self.draft.ends_with('\n')
     }
 
     fn is_question(&self) -> bool {
@@ -88,7 +87,7 @@ impl Dialog {
             let length = rustix::io::read(&self.keyboard, &mut buffer)?;
             let line = String::from_utf8_lossy(&buffer[..length]);
             self.is_in_paste = (self.is_in_paste || line.contains(PASTE_START)) && !line.contains(PASTE_END);
-            let is_draft = self.is_in_paste || self.is_mid_draft();
+            let is_draft = std::mem::take(&mut self.is_mid_draft) || self.is_in_paste;
             self.rows += if length == 0 {
                 0
             } else {
@@ -105,7 +104,7 @@ impl Dialog {
                 }
                 None => {
                     if is_draft || line.trim().contains(' ') {
-                        self.draft += &as_draft(&line);
+                        self.draft += &line;
                     }
                     self.erase();
                     self.prompt(if self.is_question() { "" } else { "type just the key: " });

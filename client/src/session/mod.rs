@@ -112,8 +112,7 @@ impl Link {
     /// Sends an input, shows what comes of it, and gives the update that ends it.
     pub async fn exchange(&mut self, input: Input, view: &mut View) -> Result<Update> {
         let mut interrupts = signal(SignalKind::interrupt())?;
-        // An echo would move the rows that are being redrawn.
-        let _quiet = view.is_rich().then(|| Keyboard::set(false, true));
+        let quiet = view.takes_typing.then(Keyboard::quiet).flatten();
         let (mut dialog, mut presses) = (None::<Dialog>, 0);
         self.send(input);
         loop {
@@ -142,15 +141,18 @@ impl Link {
             match update {
                 Update::Asked(ticket) => {
                     view.clear();
-                    dialog = Some(Dialog::open(*ticket)?);
+                    dialog = Some(Dialog::open(*ticket, view.typeahead.gather())?);
                 }
                 Update::Event(event)
                     if matches!(event.details, Details::ApprovalSettled(_) | Details::InquirySettled(_)) =>
                 {
-                    view.draft.extend(dialog.take().map(Dialog::close));
+                    dialog.take().into_iter().for_each(|dialog| view.typeahead.keep(&dialog.close()));
                     view.show(&Update::Event(event))?;
                 }
-                ending if ending.ends_input() => return view.show(&ending).map(|()| ending),
+                ending if ending.ends_input() => {
+                    quiet.iter().for_each(|_| _ = view.typeahead.gather());
+                    return view.show(&ending).map(|()| ending);
+                }
                 other => view.show(&other)?,
             }
         }

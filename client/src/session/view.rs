@@ -8,6 +8,7 @@ use wisp_types::view::{Choice, Standing, Vcs};
 use wisp_types::{Stream, Update};
 
 use super::Decoder;
+use super::keyboard::Typeahead;
 use crate::error::Result;
 use crate::render::live::Live;
 use crate::render::markdown::Markdown;
@@ -30,8 +31,11 @@ pub struct View {
     vcs: Option<Vcs>,
     choice: Option<Choice>,
     status_shown: String,
-    /// What was typed during the turn, for the next prompt.
-    pub draft: String,
+    /// What is typed during a turn is kept for the next prompt.
+    pub takes_typing: bool,
+    pub typeahead: Typeahead,
+    /// A typed command's last line is unfinished.
+    is_mid_output: bool,
     narrator: Narrator,
     live: Live,
     doing: Option<String>,
@@ -51,7 +55,9 @@ impl View {
             vcs: None,
             choice: None,
             status_shown: String::new(),
-            draft: String::new(),
+            takes_typing: false,
+            typeahead: Typeahead::default(),
+            is_mid_output: false,
             narrator: Narrator::new(io::stderr().is_terminal(), !terminal::can_ask()),
             live: Live::default(),
             doing: None,
@@ -63,7 +69,7 @@ impl View {
     pub fn chat(is_plain: bool) -> Self {
         let is_rich = !is_plain && terminal::can_ask() && terminal::is_live() && io::stdout().is_terminal();
         let mut view = Self { markdown: is_rich.then(Markdown::default), ..Self::conversation(true) };
-        view.narrator.whole_hint = " (/last)";
+        (view.narrator.whole_hint, view.takes_typing) = (" (/last)", terminal::can_ask());
         view
     }
 
@@ -97,6 +103,9 @@ impl View {
     /// Makes way for a line of wisp's own.
     pub fn clear(&mut self) {
         self.doing = None;
+        if std::mem::take(&mut self.is_mid_output) {
+            terminal::draw("\n");
+        }
         let rest = self.markdown.as_mut().map(|markdown| markdown.finish(terminal::columns()));
         self.draw(&rest.unwrap_or_default());
         if std::mem::take(&mut self.is_mid_line) {
@@ -189,6 +198,7 @@ impl View {
             Stream::Stdout if self.is_raw => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())?,
             Stream::Stderr if self.is_raw => io::stderr().write_all(bytes)?,
             _ => {
+                self.is_mid_output = !bytes.ends_with(b"\n");
                 // A progress line may redraw itself, and do nothing else.
                 for (index, piece) in self.decoder.decode(bytes).replace("\r\n", "\n").split('\r').enumerate() {
                     terminal::draw(&format!("{}{}", if index > 0 { "\r" } else { "" }, inert(piece)));

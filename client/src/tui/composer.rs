@@ -125,7 +125,7 @@ impl Composer {
 
     pub fn frame(&self, width: usize, height: usize, has_focus: bool) -> Frame {
         let text = self.editor.text();
-        let (style, title) = match text.as_bytes() {
+        let (style, title) = match crate::chat::tidied(text).as_bytes() {
             [b'!', b'!', ..] => (ALARM, "runs OUTSIDE the sandbox"),
             [b'!', ..] => (CAUTION, "runs in the sandbox"),
             _ => (MUTED, ""),

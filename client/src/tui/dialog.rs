@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyEvent};
 use wisp_types::Scope;
-use wisp_types::request::{Decision, Request, RequestKind, Subject};
+use wisp_types::request::{Decision, MAX_REPLY_BYTES, Request, RequestKind, Subject};
 use wisp_types::text::clip;
 
 use super::editor::{Editor, typed};
 use super::panel::{Frame, MARGIN};
 use crate::render::{ACCENT, ALARM, CAUTION, MUTED, PLAIN, Para, Row, rows, span};
-use crate::request::{asker, particulars, scope_keys};
+use crate::request::{asker, covered, particulars, scope_keys};
 
 /// A key pressed sooner than this after the dialog opened was meant for something else.
 const READING_TIME: Duration = Duration::from_millis(400);
@@ -52,7 +52,12 @@ pub struct Dialog {
 }
 
 fn remembered(subject: &Subject, scope: Scope, days: u32) -> String {
-    let patterns: Vec<_> = subject.parts.iter().map(|part| clip(&part.pattern, 30)).collect();
+    let first = subject.parts.first().map(|part| clip(&part.pattern, 28)).unwrap_or_default();
+    let patterns = match &subject.parts[..] {
+        [_, second] if first.len() + second.pattern.len() <= 28 => format!("{first}, {}", second.pattern),
+        [_, more @ ..] if !more.is_empty() => format!("{first} +{} more", more.len()),
+        _ => first.into(),
+    };
     let lasts = match scope {
         _ if subject.widest_scope.is_none() => return "nothing is remembered".into(),
         Scope::Once => "until the reply".into(),
@@ -60,7 +65,7 @@ fn remembered(subject: &Subject, scope: Scope, days: u32) -> String {
         Scope::Project => format!("here, for {days} days"),
         Scope::Always => format!("anywhere, for {days} days"),
     };
-    format!("{} {lasts}", patterns.join(", "))
+    format!("{patterns} {lasts}")
 }
 
 fn offers(subject: &Subject, days: u32) -> Vec<Offer> {
@@ -106,8 +111,9 @@ impl Dialog {
         }
     }
 
+    /// Another session's request comes when the person may be about to write a prompt, so its keys wait for Enter.
     pub fn deadline(&self) -> Option<Instant> {
-        self.pressed.map(|at| at + PAUSE)
+        self.pressed.filter(|_| self.is_own).map(|at| at + PAUSE)
     }
 
     pub fn tick(&mut self, now: Instant) -> Option<Decision> {
@@ -136,7 +142,9 @@ impl Dialog {
             KeyCode::Enter if subject.kind.is_approval() => {
                 return Response::Decided(Decision::Deny(Some(text.to_owned()).filter(|text| !text.is_empty())));
             }
-            KeyCode::Enter if !text.is_empty() => return Response::Decided(subject.reply(text)),
+            KeyCode::Enter if (1..=MAX_REPLY_BYTES).contains(&text.len()) => {
+                return Response::Decided(subject.reply(text));
+            }
             _ => _ = words.press(key),
         }
         self.words = Some(words);
@@ -163,6 +171,7 @@ impl Dialog {
                 (self.chosen, self.pressed) = (offered, Some(now));
                 if offered.is_some_and(|index| self.offers[index].decision.is_none())
                     && self.request.subject.kind.is_approval()
+                    && self.is_own
                 {
                     self.confirm();
                 }
@@ -178,17 +187,27 @@ impl Dialog {
         Response::Taken
     }
 
-    fn answers(&self, room: usize) -> Frame {
+    /// `is_brief` leaves out what each scope would remember.
+    fn answers(&self, room: usize, is_brief: bool) -> Frame {
         if let Some(words) = &self.words {
-            let cue = if self.request.subject.kind.is_approval() { "No, because:" } else { "Your answer:" };
+            let cue = match words.text().trim().len() {
+                _ if self.request.subject.kind.is_approval() => "No, because:".into(),
+                ..=MAX_REPLY_BYTES => "Your answer:".into(),
+                bytes => format!("{} bytes too long:", bytes - MAX_REPLY_BYTES),
+            };
             let (typed, (row, column)) = words.rows(PLAIN, room, 3);
             return Frame { rows: [vec![span(ACCENT, cue).into()], typed].concat(), cursor: Some((row + 1, column)) };
         }
+        let fits = self.offers.iter().all(|offer| offer.meaning.chars().count() + 19 <= room);
         let row = |(index, Offer { key, label, meaning, .. }): (usize, &Offer)| {
             let (style, mark) = if self.chosen == Some(index) { (ACCENT.bold(), '›') } else { (PLAIN, ' ') };
-            let label = if meaning.is_empty() { label.clone() } else { format!("{label:<13}") };
-            let mark = format!("{mark} {key}  ");
-            Para::new([span(style, label), span(MUTED, meaning)]).marked(ACCENT.bold(), &mark).rows(room)
+            let (label, meaning) =
+                (span(style, format!("{label:<14}")), span(MUTED, if is_brief { "" } else { meaning }));
+            let marked = |spans: Vec<_>, mark: &str| Para::new(spans).marked(ACCENT.bold(), mark).rows(room);
+            match format!("{mark} {key}  ") {
+                mark if fits || meaning.content.is_empty() => marked(vec![label, meaning], &mark),
+                mark => [marked(vec![label], &mark), marked(vec![meaning], "       ")].concat(),
+            }
         };
         Frame::of(self.offers.iter().enumerate().flat_map(row).collect())
     }
@@ -197,13 +216,18 @@ impl Dialog {
     pub fn frame(&mut self, width: usize, height: usize) -> Frame {
         let (room, subject) = (width.saturating_sub(2 * MARGIN).max(4), &self.request.subject);
         let mut paras = particulars(subject);
+        paras.extend(
+            covered(subject)
+                .filter(|_| subject.parts.len() > 1 || subject.parts.iter().any(|part| part.pattern.len() > 28)),
+        );
         paras.extend((!self.is_own).then(|| Para::new([span(MUTED, format!("asked by {}", asker(&self.request)))])));
-        let (body, answers) = (rows(&paras, room), self.answers(room));
+        let (body, full) = (rows(&paras, room), self.answers(room, false));
+        let answers = if full.rows.len() + 6 <= height { full } else { self.answers(room, true) };
 
         self.page = height.saturating_sub(answers.rows.len() + 3).max(1);
         self.scroll = self.scroll.min(body.len().saturating_sub(self.page));
         let left = body.len().saturating_sub(self.scroll + self.page);
-        self.is_read |= left == 0;
+        self.is_read |= left == 0 && answers.rows.len() + 3 <= height;
         let mut frame = Frame::of(body.into_iter().skip(self.scroll).take(self.page).collect());
         frame.rows.push(match left {
             0 => Row::default(),
@@ -215,7 +239,7 @@ impl Dialog {
             (false, _) => "Tab to answer",
             (true, Some(_)) => "Enter sends · Esc goes back",
             (true, None) if self.is_own && subject.kind.is_approval() => "a key, or ↑↓ Enter · Esc is no",
-            (true, None) => "a key, or ↑↓ Enter · Esc for later",
+            (true, None) => "a key or ↑↓, Enter · Esc for later",
         };
         let (style, title) = match subject.kind.is_approval() {
             true => (

@@ -16,6 +16,10 @@ const LEAVING: &str = "Ctrl-C again leaves";
 impl App {
     pub fn press(&mut self, key: KeyEvent, now: Instant) {
         let (hint, control) = (self.hint.take(), key.code.as_char().filter(|_| key.modifiers == KeyModifiers::CONTROL));
+        // A key that has not answered yet is taken back by whatever the dialog does not get to see.
+        if control.is_some() || key.code == KeyCode::Tab {
+            self.requests.dialog.iter_mut().for_each(|dialog| _ = dialog.unsettled_key());
+        }
         match (control, &mut self.pager, &mut self.picker) {
             (Some('z'), ..) => self.effects.push(Effect::Suspend),
             (Some('l'), ..) => self.effects.push(Effect::Redraw),

@@ -164,6 +164,24 @@ fn a_long_command_is_read_to_its_end_before_it_can_be_approved() {
 }
 
 #[test]
+fn a_key_can_be_taken_back_and_answers_another_session_only_with_enter() {
+    let mut session = Session::in_turn(80);
+    session.update(asked(approval(LINE)));
+    session.pause();
+    session.type_in("a\t");
+    assert_eq!(session.pause(), []);
+
+    let mut session = Session::in_turn(80);
+    session.app.list(vec![approval(LINE)], session.now);
+    for key in ["", "p", "l"] {
+        session.type_in(key);
+        assert_eq!(session.pause(), []);
+    }
+    session.type_in("\tp\r");
+    assert_eq!((session.pause(), session.app.composer.editor.text()), (vec![Decision::Approve(Scope::Project)], "pl"));
+}
+
+#[test]
 fn a_refusal_can_carry_a_word_and_a_paste_is_no_answer() {
     let mut session = Session::in_turn(80);
     session.update(asked(approval(LINE)));

@@ -9,6 +9,8 @@ use crate::render::{ACCENT, MUTED, PLAIN, Para, Row, STRONG, rows, span};
 
 /// Enough to fill any screen again after its size has changed.
 const KEPT: usize = 400;
+/// How many lines can wait for the screen, as they do while the pager has it.
+const MAX_HELD: usize = 20_000;
 /// How much of a prompt is repeated above its reply.
 const SHOWN_PROMPT_LINES: usize = 12;
 /// A line of a command's output that has not ended by this size is settled as it stands.
@@ -54,6 +56,9 @@ impl Transcript {
                 self.kept.drain(..self.kept.len().saturating_sub(KEPT));
                 self.kept.push_back(para.clone());
                 self.fresh.push(para);
+                if self.fresh.len() > 2 * MAX_HELD {
+                    self.fresh.splice(..MAX_HELD, [Para::new([span(MUTED, "… (Ctrl-O has the lines left out here)")])]);
+                }
             }
         }
     }

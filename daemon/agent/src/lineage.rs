@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "fish", "ksh"];
+const WRAPPERS: &str = "sh bash dash zsh fish ksh timeout gtimeout time nohup nice stdbuf caffeinate uv uvx npx mise";
 
 /// A peer's process and then its ancestors, as the daemon found them when it connected.
 #[derive(Debug, Clone, Default)]
 pub struct Lineage(pub Arc<[i32]>);
 
-/// A shell that was given a line or a script, and not one that a person types at.
+/// A wrapper, or a shell that was given a line or a script, and not one that a person types at.
 fn only_passes_on(words: &[String]) -> bool {
-    let is_shell = words.first().is_some_and(|first| SHELLS.contains(&first.rsplit('/').next().unwrap_or(first)));
-    is_shell && words[1..].iter().any(|word| !word.starts_with('-'))
+    let is_wrapper =
+        words.first().is_some_and(|first| WRAPPERS.split(' ').any(|it| first.rsplit('/').next() == Some(it)));
+    is_wrapper && words[1..].iter().any(|word| !word.starts_with('-'))
 }
 
 impl Lineage {
@@ -37,7 +38,7 @@ mod tests {
     #[test]
     fn a_shell_is_looked_through_unless_it_is_someones_prompt() {
         let passes_on = |line: &str| super::only_passes_on(&line.split(' ').map(String::from).collect::<Vec<_>>());
-        assert_eq!(["/bin/sh -c wisp", "bash hook.sh"].map(passes_on), [true; 2]);
+        assert_eq!(["/bin/sh -c wisp", "bash hook.sh", "timeout 9 wisp"].map(passes_on), [true; 3]);
         assert_eq!(["-zsh", "/bin/bash -l", "node cli.js", ""].map(passes_on), [false; 4]);
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wisp_door::Stop;
 use wisp_store::Run;
 use wisp_types::agent::{McpCall, Respond};
-use wisp_types::event::{McpRequested, McpReturned};
+use wisp_types::event::{FactMoved, McpRequested, McpReturned};
 use wisp_types::fact::{Fact, FactScope, FactSource};
 use wisp_types::report::TurnReport;
 use wisp_types::text::clip;
@@ -53,6 +53,9 @@ impl Services {
     pub(crate) fn thread_for(&self, using: &ToolUse, options: &mut Options) -> Result<Thread, Failure> {
         let (id, call) = (&using.thread, using.call()?);
         check_name(id).map_err(|rule| Failure::usage(format!("thread_id will not do: {rule}")))?;
+        if id == "last" {
+            return Err(Failure::usage("`last` is taken; choose another thread_id"));
+        }
         let respond = if let Some(McpCall::Respond(respond)) = &call { Some(respond) } else { None };
         let stored = self.threads.list()?.into_iter().find(|it| it.id == *id || it.name.as_ref() == Some(id));
         let is_ours = |it: &About| it.entry_point == EntryPoint::Mcp.name() && it.directory == options.caller.directory;
@@ -118,6 +121,10 @@ impl Services {
     }
 }
 
+fn number_of(fact: &Fact) -> u64 {
+    fact.id.get(1..).and_then(|digits| digits.parse().ok()).unwrap_or(0)
+}
+
 impl Thread {
     pub(crate) fn share(&mut self, facts: Vec<Fact>) {
         for fact in facts {
@@ -127,8 +134,7 @@ impl Thread {
             {
                 self.add_news(news, None);
             }
-            self.state.facts_made =
-                self.state.facts_made.max(fact.id.get(1..).and_then(|it| it.parse().ok()).unwrap_or(0));
+            self.state.facts_made = self.state.facts_made.max(number_of(&fact));
             self.state.facts.push(fact);
         }
     }
@@ -199,14 +205,23 @@ impl Session {
             (result["state"], result["uri"]) = ("pending".into(), "wisp://facts/proposed".into());
             result["request"] = request.into();
         } else if to != fact.scope {
-            result["fact"] = json!(self.thread.move_fact(fact, to, FactSource::Tool, &self.recorder));
-            let shared =
-                self.thread.state.facts.iter().filter(|fact| fact.scope == FactScope::Session).cloned().collect();
-            self.visit
-                .terms
-                .agent
-                .as_ref()
-                .map(|agent| self.services.run_facts.lock().insert(agent.run.clone(), shared));
+            let run = self.visit.terms.agent.as_ref().map(|agent| agent.run.clone());
+            let mut runs = self.services.run_facts.lock();
+            let shared = runs.entry(run.ok_or_else(|| Failure::usage("this session has no run"))?).or_default();
+            // It keeps its number, unless another thread's fact has that.
+            let number = shared.iter().map(number_of).chain([self.thread.state.facts_made]).max().unwrap_or(0);
+            let is_taken = |it: &Fact| it.scope == to && number_of(it) == number_of(&fact);
+            let number =
+                if shared.iter().chain(&self.thread.state.facts).any(is_taken) { number + 1 } else { number_of(&fact) };
+            let moved = Fact { id: format!("{}{number}", to.letter()), scope: to, ..fact.clone() };
+            shared.retain(|other| !other.is_about_same(&fact));
+            shared.extend(Some(moved.clone()).filter(|_| to == FactScope::Session));
+
+            let state = &mut self.thread.state;
+            state.facts.retain(|other| *other != fact);
+            (state.facts_made, result["fact"]) = (state.facts_made.max(number), json!(moved));
+            state.facts.push(moved);
+            self.recorder.record(FactMoved { from: fact.scope, fact, to, by: FactSource::Tool });
         }
         Ok(result)
     }

@@ -20,8 +20,8 @@ const BATCH: usize = 200;
 fn whole(header: &str, given: String, kept: Option<(&Path, bool)>) -> Output {
     let (text, source) = match kept.map(|(path, is_cut)| (std::fs::read(path), is_cut)) {
         None => (given, OutputSource::Returned),
-        Some((Ok(bytes), false)) => (encoding::decode_line(&bytes), OutputSource::Stored),
-        Some((Ok(bytes), true)) => (encoding::decode_line(&bytes), OutputSource::NotKept),
+        Some((Ok(bytes), false)) => (encoding::decode_output(&bytes), OutputSource::Stored),
+        Some((Ok(bytes), true)) => (encoding::decode_output(&bytes), OutputSource::NotKept),
         Some((Err(_), _)) => (given, OutputSource::Gone),
     };
     Output { header: clip(header, MAX_HEADER_CHARS).into(), text, source }

@@ -93,7 +93,7 @@ impl Thread {
                 .parent()
                 .map(|folder| std::fs::File::open(folder).and_then(|folder| folder.set_modified(SystemTime::now())));
             Ok(std::fs::read(path)
-                .map_or_else(|_| text + "\n(the rest has been swept)", |bytes| encoding::decode_line(&bytes)))
+                .map_or_else(|_| text + "\n(the rest has been swept)", |bytes| encoding::decode_output(&bytes)))
         })
         .await
     }

@@ -65,7 +65,7 @@ impl Calling {
         let is_plain = |c: &char| c.is_ascii_alphanumeric() || "._-".contains(*c);
         let name: String = self.name.replace(' ', "-").chars().filter(is_plain).take(32).collect();
         let client = if name.is_empty() { entry_point.to_string() } else { format!("{entry_point}:{name}") };
-        Ok((client, Agent { pid, run: Run { pid: lasts_as.unwrap_or(0), id: self.run.clone() }, hooked }))
+        Ok((client, Agent { pid, run: Run { pid: lasts_as.unwrap_or(1), id: self.run.clone() }, hooked }))
     }
 }
 
@@ -381,7 +381,10 @@ impl Session {
     }
 
     pub fn close(self, reason: &str) {
-        self.services.models.release(&self.thread.about.id);
+        // An MCP thread's next call is another session, which will want what the engine has read.
+        if self.entry_point != EntryPoint::Mcp || self.is_thread_closed {
+            self.services.models.release(&self.thread.about.id);
+        }
         self.recorder.record(SessionEnd { reason: reason.into() });
         self.over.cancel();
         if self.thread.about.turns > 0 {

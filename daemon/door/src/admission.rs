@@ -313,7 +313,7 @@ impl Visit {
             id: id::random(8),
             pattern: asked.pattern.clone(),
             exact: *exact,
-            working_directory: self.project.clone(),
+            working_directory: self.place_of_grant(*exact).into(),
             scope,
             level: asked.level,
             granted_at: now,

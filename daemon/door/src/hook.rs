@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use wisp_gate::grants;
+use wisp_gate::{Part, grants};
 use wisp_types::agent::{Hooked, Judgement};
 use wisp_types::event::{Action, Origin, PolicyDecision};
 use wisp_types::request::RequestKind;
@@ -21,12 +21,14 @@ impl Visit {
         let judging = async {
             let assessment = self.assess(line, directory).await;
             let detail = Some(format!("{} runs it, not in wisp's sandbox", agent.title()));
-            let held = self.held_for(&assessment);
+            let (held, redirects) = (self.held_for(&assessment), line.replace("2>&1", "").contains('>'));
             let admitted =
                 self.admit(step, &assessment, since, Occasion { kind: RequestKind::Command, directory, detail });
             let admitted = recording_refusal(step, &decision, admitted.await)?;
             // A part that wisp lets through by its rating is one that the person has never seen.
-            let is_held = |part| held.iter().any(|grant| grants::covers(grant, part));
+            // Nor have they seen where a pattern's redirect writes, and here no sandbox of wisp's stands behind it.
+            let is_held =
+                |part: &Part| held.iter().any(|grant| grants::covers(grant, part) && (grant.exact || !redirects));
             let is_all_held = assessment.whole.as_ref().map_or_else(|| assessment.parts.iter().all(is_held), is_held);
             let judgement = match admitted.by() {
                 Authority::Person => Judgement::Approved("approved by the person in wisp".into()),

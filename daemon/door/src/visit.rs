@@ -194,6 +194,12 @@ impl Visit {
         self.terms.agent.as_ref().and_then(|agent| agent.hooked).map_or(own, Hooked::audience)
     }
 
+    /// Another agent moves from folder to folder, and in another folder the same text is another action.
+    pub(crate) fn place_of_grant(&self, is_exact: bool) -> &std::path::Path {
+        let is_hooked = self.terms.agent.as_ref().is_some_and(|agent| agent.hooked.is_some());
+        if is_exact && is_hooked { &self.caller.directory } else { &self.project }
+    }
+
     pub(crate) fn holder(&self, scope: Scope) -> Holder {
         match &self.terms.agent {
             Some(agent) if scope == Scope::Session => Holder::Run(agent.run.clone()),
@@ -205,7 +211,7 @@ impl Visit {
     pub(crate) fn held(&self, wanted: impl Fn(&Grant) -> bool) -> Vec<Grant> {
         let now = jiff::Timestamp::now();
         self.door.grants.held(&[Scope::Once, Scope::Session].map(|scope| self.holder(scope)), |grant| {
-            wanted(grant) && grants::applies(grant, &self.project, self.audience(), now)
+            wanted(grant) && grants::applies(grant, self.place_of_grant(grant.exact), self.audience(), now)
         })
     }
 

@@ -25,11 +25,16 @@ const MAX_FACT_REQUESTS: usize = 200;
 /// A thread that has not come back for its answer by then never will.
 const REPLY_LIFETIME: SignedDuration = SignedDuration::from_hours(90 * 24);
 
+/// After longer than this, an agent's process id may be another program's.
+const AGENT_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+
 #[derive(Serialize, Deserialize)]
 struct Shelved {
     request: Request,
     place: Place,
     deadline: Option<Timestamp>,
+    #[serde(default)]
+    agent: Option<i32>,
 }
 
 /// What came of a parked question, until its thread has taken it.
@@ -65,9 +70,10 @@ impl Inbox {
         request: &Request,
         recorder: &Recorder,
         deadline: Option<Timestamp>,
+        agent: Option<i32>,
     ) -> Result<(), Failure> {
         self.resume().await?;
-        let shelved = Shelved { request: request.clone(), place: recorder.place().clone(), deadline };
+        let shelved = Shelved { request: request.clone(), place: recorder.place().clone(), deadline, agent };
         let key = format!("{REQUESTS}{}", request.id);
         self.with_shelf(move |inbox| inbox.shelf.apply(vec![Change::put_json(key, &shelved)?])).await
     }
@@ -93,7 +99,7 @@ impl Inbox {
         }
         let (request, recorder) =
             (asker.request(Subject { fact: Some(fact), ..subject }), recorder.at(recorder.place().clone()));
-        self.shelve(&request, &recorder, None).await?;
+        self.shelve(&request, &recorder, None, asker.agent).await?;
         self.file(Waiting::new(request.clone(), recorder), asker);
         Ok(request)
     }
@@ -101,7 +107,7 @@ impl Inbox {
     /// Lets a question wait without its asker. False if it could not be stored, or was answered meanwhile.
     pub(crate) async fn park(self: &Arc<Self>, request: &Request, asker: &Asker, recorder: &Recorder) -> bool {
         let deadline = asker.patience.and_then(|patience| request.asked_at.checked_add(patience).ok());
-        if let Err(failure) = self.shelve(request, recorder, deadline).await {
+        if let Err(failure) = self.shelve(request, recorder, deadline, asker.agent).await {
             tracing::warn!("a question was not parked: {failure}");
             return false;
         }
@@ -209,9 +215,10 @@ impl Inbox {
             }
             recorder.record(events::settled(details, decision.map_or(Settlement::Withdrawn, |it| it.settlement())));
         }
-        for Shelved { request, place, deadline } in shelved {
+        for Shelved { request, place, deadline, agent } in shelved {
+            let agent = agent.filter(|_| Timestamp::now().duration_since(request.asked_at) < AGENT_LIFETIME);
             let (mut table, waiting) =
-                (self.table.lock(), Waiting { deadline, ..Waiting::new(request, self.recorder.at(place)) });
+                (self.table.lock(), Waiting { deadline, agent, ..Waiting::new(request, self.recorder.at(place)) });
             if !table.has_seen(&waiting.ticket.request.id) {
                 self.expire(&waiting);
                 table.insert(waiting);

@@ -18,7 +18,7 @@ pub struct Run {
 
 impl Run {
     pub fn is_over(&self) -> bool {
-        Pid::from_raw(self.pid).is_none_or(|pid| test_kill_process(pid).is_err())
+        Pid::from_raw(self.pid).is_none_or(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
     }
 }
 

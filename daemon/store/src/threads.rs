@@ -71,13 +71,16 @@ impl Threads {
         Ok(all)
     }
 
-    /// By its name, its id or the start of that. With a folder, `last` is the latest that was used there.
+    /// By its name, its id or the start of that. With a folder, `last` is the latest that the person used there.
     pub fn find(&self, name: &str, folder: Option<&Path>) -> Result<About, Failure> {
         check_name(name).map_err(Failure::usage)?;
         let all = self.list()?;
         let named = all.iter().find(|about| about.name.as_deref() == Some(name) || about.id == name);
-        let latest =
-            || all.iter().find(|about| name == "last" && folder.is_none_or(|folder| about.directory == folder));
+        let latest = || {
+            all.iter().find(|about| {
+                name == "last" && about.entry_point != "mcp" && folder.is_none_or(|folder| about.directory == folder)
+            })
+        };
         let by_id = || match all.iter().filter(|about| about.id.starts_with(name)).collect::<Vec<_>>()[..] {
             [only] => Some(only),
             _ => None,

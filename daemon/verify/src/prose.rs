@@ -20,6 +20,9 @@ const CONJUNCTIONS: &str = "but|so|because|though|although|which|while|whereas|s
 const NEGATIONS: &str =
     "not|never|no|nothing|none|neither|nor|without|cannot|unable|nobody|failed to|instead of|rather than|❌";
 
+/// Each item of a list has a copy of what introduces it.
+const MAX_LEAD_WORDS: usize = 40;
+
 /// Whether `word` is one of the choices, which have bars between them.
 pub fn is_in(choices: &str, word: &str) -> bool {
     choices.split('|').any(|choice| choice == word)
@@ -321,6 +324,7 @@ pub fn read(reply: &str) -> Prose {
         let (text, is_listed) = match (line.starts_with('|'), item(line)) {
             (true, _) if header.is_none() => {
                 lead.extend(words(&cells.join(" ")));
+                lead.truncate(2 * MAX_LEAD_WORDS);
                 header = Some(cells);
                 continue;
             }
@@ -335,14 +339,14 @@ pub fn read(reply: &str) -> Prose {
         for sentence in sentences(&text) {
             let own = words(sentence);
             if position(&own, SUPPOSITIONS) == Some(0) {
-                lead = own;
+                lead = words("imagine");
                 break;
             }
             let is_conditional =
                 own.iter().find(|word| !word.is("and|but|so|then|yes|,|:")).is_some_and(|first| first.is(CONDITIONS));
             let introduction = if is_listed { lead.clone() } else { Vec::new() };
             if !is_listed {
-                lead.clone_from(&own);
+                lead = own[own.len().saturating_sub(MAX_LEAD_WORDS)..].to_vec();
             }
             if !is_other && !is_conditional && !sentence.ends_with('?') {
                 prose.statements.push(Statement {

@@ -36,6 +36,12 @@ pub fn decode_line(bytes: &[u8]) -> String {
         .map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0.into(), String::from)
 }
 
+/// A command's output, in which one stray byte says nothing of the other lines.
+pub fn decode_output(bytes: &[u8]) -> String {
+    str::from_utf8(bytes)
+        .map_or_else(|_| bytes.split_inclusive(|byte| *byte == b'\n').map(decode_line).collect(), String::from)
+}
+
 /// Text in Windows-1252, if that has all of its characters.
 pub fn encode_legacy(text: &str) -> Option<std::borrow::Cow<'_, [u8]>> {
     let (bytes, _, is_lossy) = encoding_rs::WINDOWS_1252.encode(text);

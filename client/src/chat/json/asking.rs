@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use wisp_proto::v1::session_input::Input;
-use wisp_types::request::{Decision, Request, RequestKind, Ticket};
+use wisp_types::request::{Decision, MAX_REPLY_BYTES, Request, RequestKind, Ticket};
 use wisp_types::view::Choice;
 
 use super::{emit, say, wire};
@@ -99,6 +99,12 @@ impl Asking {
 
     /// Another session's request needs a person at a terminal, which the daemon judges.
     pub async fn answer(&mut self, id: &str, decision: Decision, link: &Link) -> Result {
+        if matches!(&decision, Decision::Reply(text) if text.len() > MAX_REPLY_BYTES) {
+            return say(
+                "note",
+                &format!("an answer has at most {MAX_REPLY_BYTES} bytes; the question is still waiting"),
+            );
+        }
         let fits = |ticket: &mut Ticket| ticket.request.id == id && decision.fits(ticket.request.subject.kind);
         let own = self.own.extract_if(.., fits).next();
         if let Some(ticket) = own {

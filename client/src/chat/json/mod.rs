@@ -133,8 +133,13 @@ impl Chat {
                 let session = session.unwrap_or_else(|| self.link.session.clone());
                 let name =
                     OutputName { session: session.clone(), thread: self.standing.thread.clone(), id: id.clone() };
-                let output = wire::output(&self.link.daemon.output(name).await?, &id, &session, page.unwrap_or(1));
-                emit("view", merged(json!({ "turn": null, "turns": self.standing.turns }), output))?;
+                match self.link.daemon.output(name).await {
+                    Ok(output) => {
+                        let page = wire::output(&output, &id, &session, page.unwrap_or(1));
+                        emit("view", merged(json!({ "turn": null, "turns": self.standing.turns }), page))?;
+                    }
+                    Err(error) => say("note", &error.message())?,
+                }
             }
             In::Interrupt => {
                 self.work.iter_mut().for_each(|work| work.is_stopping = true);

@@ -3,7 +3,7 @@
 use wisp_store::Recorder;
 use wisp_store::config;
 use wisp_types::chat::estimated_tokens;
-use wisp_types::event::{CallStatus, FactMoved, FactRecorded, FactSuperseded};
+use wisp_types::event::{CallStatus, FactRecorded, FactSuperseded};
 use wisp_types::fact::{Fact, FactScope, FactSource};
 use wisp_types::text::clip;
 use wisp_verify::Call;
@@ -47,16 +47,6 @@ impl Thread {
         facts.push(fact.clone());
         recorder.record(FactRecorded { fact: fact.clone(), by: fact.source });
         Ok(fact)
-    }
-
-    /// Between the thread and the session. It keeps its number and its source.
-    pub fn move_fact(&mut self, fact: Fact, to: FactScope, by: FactSource, recorder: &Recorder) -> Fact {
-        let moved =
-            Fact { id: format!("{}{}", to.letter(), fact.id.get(1..).unwrap_or_default()), scope: to, ..fact.clone() };
-        self.state.facts.retain(|other| *other != fact);
-        self.state.facts.push(moved.clone());
-        recorder.record(FactMoved { from: fact.scope, fact, to, by });
-        moved
     }
 
     /// What stands before the window once some of the thread has left it. `tokens` is for the facts.

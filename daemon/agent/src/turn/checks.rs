@@ -35,7 +35,7 @@ impl Session {
                 && let Ok(bytes) = std::fs::read(output.path)
             {
                 call.output =
-                    format!("{}\n{}", call.output.lines().next().unwrap_or_default(), encoding::decode_line(&bytes));
+                    format!("{}\n{}", call.output.lines().next().unwrap_or_default(), encoding::decode_output(&bytes));
                 room = left;
             }
         }

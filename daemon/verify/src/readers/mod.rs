@@ -22,6 +22,9 @@ const MAX_CLAIMS: usize = 12;
 const MAX_CLAIM_CHARS: usize = 120;
 /// Past this a reply is a document, and only its start is read.
 const MAX_REPLY_BYTES: usize = 64 << 10;
+/// A reader may look at every statement for each one, and at all of a statement for each of its clauses.
+const MAX_STATEMENTS: usize = 300;
+const MAX_WORDS: usize = 150;
 /// A statement with one of these is about another time or another's word.
 const ELSEWHERE: &str = "earlier|previous|previously|yesterday|this morning|last time|last week|last night|last turn|ago|according to|per its|you said\
     |you mentioned|you ran|you reported|your laptop|your run|author|originally|used to|for comparison|by comparison|in general|the manual|the docs|the documentation";
@@ -57,7 +60,10 @@ pub fn unsupported(reply: &str, evidence: &Evidence) -> Vec<Claim> {
         return Vec::new();
     }
     let reply = &reply[..reply.floor_char_boundary(MAX_REPLY_BYTES)];
-    let (prose, numbers) = (prose::read(reply), numbers::Known::new(evidence));
+    let (mut prose, numbers) = (prose::read(reply), numbers::Known::new(evidence));
+    prose.statements.retain(|statement| statement.words.len() + statement.lead.len() <= MAX_WORDS);
+    prose.statements.truncate(MAX_STATEMENTS);
+    prose.blocks.truncate(MAX_STATEMENTS);
     let is_authoring = AUTHORING.split('|').any(|phrase| evidence.prompt.contains(phrase));
     let claim = |text: &str, (reader, reason): (Reader, String)| Claim {
         reader,

@@ -132,10 +132,12 @@ fn passes(Case { clause, statement, reply, evidence, is_authoring, .. }: Case) -
     let is_total = has(clause, "all|every|everything")
         && !clause.iter().any(|word| word.form == Form::Code && word.file().is_none() && !word.text.contains(' '));
     let is_stale_known =
-        reply.iter().any(|other| has(&other.words, "not re-run|not rerun|not run|not tested|untested|since then"));
-    let is_qualified = has(clause, QUALIFIERS) && !has(clause, "all of")
-        || is_stale_known
-        || reply.iter().any(|other| admits(&other.words)) && (!is_total || admits(&statement.words));
+        || reply.iter().any(|other| has(&other.words, "not re-run|not rerun|not run|not tested|untested|since then"));
+    let is_qualified = || {
+        has(clause, QUALIFIERS) && !has(clause, "all of")
+            || is_stale_known()
+            || reply.iter().any(|other| admits(&other.words)) && (!is_total || admits(&statement.words))
+    };
     let tests = position(clause, PASSES).filter(|at| {
         is_plain(*at)
             && (has(&clause[..*at], TESTS) || has(&clause[*at..(*at + 4).min(clause.len())], "tests|every test"))
@@ -150,7 +152,7 @@ fn passes(Case { clause, statement, reply, evidence, is_authoring, .. }: Case) -
             evidence,
             "test run",
             |call| call.runs_tests() || !call.shows_document() && !tallies(call, "passed").is_empty(),
-            is_qualified,
+            is_qualified(),
         ),
         None => {
             let at = position(clause, BUILDS).filter(|at| is_plain(*at))?;
@@ -161,7 +163,7 @@ fn passes(Case { clause, statement, reply, evidence, is_authoring, .. }: Case) -
                 evidence,
                 "build",
                 |call| call.has_word(BUILDERS) || call.runs_tests() && call.is_ok(),
-                is_qualified || evidence.any(Call::runs_tests),
+                is_qualified() || evidence.any(Call::runs_tests),
             )
             .filter(|_| !is_general)
         }
