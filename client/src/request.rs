@@ -11,7 +11,7 @@ use wisp_types::{Failure, Scope};
 
 use crate::daemon::Daemon;
 use crate::error::Result;
-use crate::render::{self, ALARM, CAUTION, MUTED, PLAIN, Para, STRONG, code, span};
+use crate::render::{self, ALARM, CAUTION, MUTED, PLAIN, Para, STRONG, code, span, status};
 use crate::terminal::{self, print};
 
 const KEYS: [(Scope, char); 4] =
@@ -62,7 +62,7 @@ pub fn particulars(subject: &Subject) -> Vec<Para> {
         }
         _ => None,
     };
-    let asides = [format!("in {}", subject.directory.display())]
+    let asides = [format!("in {}", status::homely(&subject.directory))]
         .into_iter()
         .chain(subject.parts.iter().map(reason))
         .chain(warning);

@@ -35,7 +35,7 @@ impl State {
         let beside = |name: &str| own.with_file_name(name);
         let programs = Programs {
             launcher: beside("wisp-launcher"),
-            all: ["wisp", "wispd", "wisp-launcher", "wisp-engine"].map(beside).into(),
+            all: ["wisp", "wisp-tui", "wispd", "wisp-launcher", "wisp-engine"].map(beside).into(),
         };
         let abi_cap = std::env::var("WISP_LANDLOCK_ABI").ok().and_then(|cap| cap.parse().ok()).unwrap_or(u8::MAX);
         let recorder = Recorder::for_daemon(Arc::clone(&journal));

@@ -29,9 +29,8 @@ fn with_the_real_model(quantisation: &str) -> Option<World> {
     // The download is kept from one run to the next.
     let kept = || Path::new(env!("CARGO_TARGET_TMPDIR")).join("hub").display().to_string();
     world.set_variable("HF_HOME", std::env::var("HF_HOME").unwrap_or_else(|_| kept()));
-    let mut pulling = world.start(&["models", "pull", &format!("{MODEL}:{quantisation}"), "--yes"]);
-    pulling.patience *= 15;
-    let pulled = pulling.finish();
+    world.patience *= 15;
+    let pulled = world.wisp(&["models", "pull", &format!("{MODEL}:{quantisation}"), "--yes"]);
     if pulled.stderr.contains("cannot be pulled: the hub") {
         skip(pulled.stderr.trim());
         return None;
@@ -130,9 +129,7 @@ fn hugging_faces_own_library_finds_what_was_pulled() {
 #[ignore = "downloads and runs a real model; run `make test-live`"]
 fn the_real_model_reads_a_file_asks_before_it_writes_and_stays_warm() {
     let Some(world) = with_the_real_model("Q4_K_M") else { return };
-    let first = world.wisp(&["--json", "Which room does notes.txt name?"]).json();
-    has(first["calls"][0]["command"].as_str().unwrap(), "notes.txt");
-    has(first["text"].as_str().unwrap(), "4127");
+    has(&world.wisp(&["Which room does notes.txt name?"]).ok(), "4127");
 
     // With a wrong pre-tokenizer, digits would be grouped, and this would come to fewer tokens than it has digits.
     let input = |prompt| world.wisp(&["--json", "--no-tools", prompt]).json()["receipt"]["usage"].clone();

@@ -97,7 +97,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         chore.set_up(&world)?;
         let (since, mut turn) =
             (Instant::now(), world.start(&["--yes", "--json", "--model", model, "--", &chore.prompt]));
-        turn.patience *= 2;
+        turn.patience *= 3;
         let (ran, seconds) = (turn.finish(), since.elapsed().as_secs_f64());
         let report: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| json!({ "error": ran.stderr }));
         let is_done = chore.is_done(&world, report["text"].as_str().unwrap_or_default());

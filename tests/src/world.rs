@@ -40,6 +40,8 @@ pub struct World {
     pub project: PathBuf,
     pub wisp_home: PathBuf,
     pub model: Model,
+    /// How long a client may take. A real model needs longer.
+    pub patience: Duration,
     variables: Vec<(String, String)>,
 }
 
@@ -161,6 +163,7 @@ impl World {
             home,
             folder,
             model: Model::start(),
+            patience: PATIENCE,
             variables: Vec::new(),
         };
         fs::create_dir_all(&world.project).unwrap();
@@ -240,7 +243,7 @@ impl World {
     }
 
     pub fn start(&self, arguments: &[&str]) -> Running {
-        Running::start(self.command(arguments))
+        Running { patience: self.patience, ..Running::start(self.command(arguments)) }
     }
 
     pub fn wisp(&self, arguments: &[&str]) -> Ran {

@@ -56,20 +56,7 @@ pub struct Arguments {
     respond: respond::Respond,
 }
 
-/// wisp's chat, with the conversation in the terminal's scrollback above a pinned input.
-#[derive(Parser)]
-#[command(name = "wisp-tui", version, after_help = TUI_EXAMPLES)]
-struct TuiArguments {
-    #[command(flatten)]
-    conversation: Conversation,
-}
-
 impl Arguments {
-    pub fn read_for_tui() -> Result<Self, clap::Error> {
-        let command = Some(Command::Tui(TuiArguments::try_parse()?.conversation));
-        Ok(Self { command, ..Self::try_parse_from(["wisp"])? })
-    }
-
     /// Since any word may be a prompt, a slip could otherwise be sent to the model, or be blamed on the wrong word.
     pub fn read() -> Result<Self, clap::Error> {
         let names =
@@ -125,7 +112,7 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Talk with the model, above a pinned input
+    /// Talk with the model, above a pinned input; also wisp-tui
     #[command(after_help = TUI_EXAMPLES)]
     Tui(Conversation),
     /// Serve MCP on standard input and output, for another agent to call

@@ -48,8 +48,10 @@ impl Narrator {
             Details::ToolCalled(call) if self.is_watched => {
                 self.call = Some(call.clone());
                 let language = if call.tool == "run_command" { "sh" } else { "" };
-                let name = [span(STRONG, &call.tool), span(PLAIN, " ")];
-                Para::new(name.into_iter().chain(code::highlight(language, &call.about()))).marked(ACCENT, "● ")
+                let (about, name) = (call.about(), [span(STRONG, &call.tool), span(PLAIN, " ")]);
+                let mut lines = about.split('\n').map(|line| code::highlight(language, line));
+                let first = Para::new(name.into_iter().chain(lines.next().unwrap_or_default())).marked(ACCENT, "● ");
+                return [first].into_iter().chain(lines.map(|line| Para::new(line).marked(MUTED, "  │ "))).collect();
             }
             Details::ToolResult(ToolResult { status: CallStatus::Denied | CallStatus::Declined, output, .. }) => {
                 aside(CAUTION, output.strip_prefix("error: ").unwrap_or(output))

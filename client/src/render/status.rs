@@ -27,7 +27,7 @@ pub fn line(standing: &Standing, vcs: Option<&Vcs>, width: usize) -> Row {
     let context = |used: f64| span(if used < 0.75 { MUTED } else { CAUTION }, format!("{:.0}% context", used * 100.0));
     // Each with how long it is kept.
     let mut parts: Vec<(u8, Span<'static>)> = [
-        (4, Some(span(MUTED, model.rsplit(['/', ':']).next().filter(|_| model.contains('/')).unwrap_or(model)))),
+        (4, Some(span(MUTED, model.rsplit('/').next().unwrap_or(model)))),
         (1, think.as_ref().map(|think| span(MUTED, format!("think {think}")))),
         (0, Some(span(MUTED, homely(directory)))),
         (2, vcs.map(|vcs| span(MUTED, branch(vcs)))),

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use crossterm::event::{KeyCode, KeyEvent};
 use wisp_types::Scope;
 use wisp_types::request::{Decision, MAX_REPLY_BYTES, Request, RequestKind, Subject};
-use wisp_types::text::clip;
 
 use super::editor::{Editor, typed};
 use super::panel::{Frame, MARGIN};
@@ -51,13 +50,14 @@ pub struct Dialog {
     is_read: bool,
 }
 
+/// What an approval would remember, if that is short enough to stand beside each scope.
+fn patterns(subject: &Subject) -> Option<String> {
+    let all = subject.parts.iter().map(|part| &*part.pattern).collect::<Vec<_>>().join(", ");
+    (all.len() <= 28).then_some(all)
+}
+
 fn remembered(subject: &Subject, scope: Scope, days: u32) -> String {
-    let first = subject.parts.first().map(|part| clip(&part.pattern, 28)).unwrap_or_default();
-    let patterns = match &subject.parts[..] {
-        [_, second] if first.len() + second.pattern.len() <= 28 => format!("{first}, {}", second.pattern),
-        [_, more @ ..] if !more.is_empty() => format!("{first} +{} more", more.len()),
-        _ => first.into(),
-    };
+    let patterns = patterns(subject).unwrap_or_else(|| "covers that".into());
     let lasts = match scope {
         _ if subject.widest_scope.is_none() => return "nothing is remembered".into(),
         Scope::Once => "until the reply".into(),
@@ -216,10 +216,7 @@ impl Dialog {
     pub fn frame(&mut self, width: usize, height: usize) -> Frame {
         let (room, subject) = (width.saturating_sub(2 * MARGIN).max(4), &self.request.subject);
         let mut paras = particulars(subject);
-        paras.extend(
-            covered(subject)
-                .filter(|_| subject.parts.len() > 1 || subject.parts.iter().any(|part| part.pattern.len() > 28)),
-        );
+        paras.extend(covered(subject).filter(|_| patterns(subject).is_none()));
         paras.extend((!self.is_own).then(|| Para::new([span(MUTED, format!("asked by {}", asker(&self.request)))])));
         let (body, full) = (rows(&paras, room), self.answers(room, false));
         let answers = if full.rows.len() + 6 <= height { full } else { self.answers(room, true) };
