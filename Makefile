@@ -6,6 +6,7 @@
 
 WISP := $(or $(CARGO_TARGET_DIR),target)/release/wisp
 SERVERS := $(abspath $(or $(CARGO_TARGET_DIR),target)/servers)
+WITH_SERVERS := PATH="$$PATH:$(SERVERS)/ollama/bin:$(SERVERS)/llama.cpp/bin"
 CONSENT := $(if $(filter 1,$(YES)),--yes)
 
 # The prompt reaches wisp through the environment, so that neither make nor the shell reads it. Only the command
@@ -29,12 +30,15 @@ test:
 
 test-live: servers
 	@scripts/packages.sh test $(CONSENT)
-	PATH="$$PATH:$(SERVERS)/bin" cargo test --locked --workspace -- --ignored --test-threads 1
+	$(WITH_SERVERS) cargo test --locked --workspace -- --ignored --test-threads 1
 
 # Real servers to test against, unless they are on the PATH. Without micromamba their tests say that they are skipped.
+# Each has a prefix of its own: in one, Ollama loads llama.cpp's ggml and crashes.
 servers:
-	@[ -d "$(SERVERS)/bin" ] || { command -v ollama && command -v llama-server; } >/dev/null || ! command -v micromamba >/dev/null || \
-		micromamba create -q -y -p "$(SERVERS)" -c conda-forge 'ollama=*=cpu*' 'llama.cpp=*=cpu*'
+	@{ command -v ollama && command -v llama-server; } >/dev/null || ! command -v micromamba >/dev/null || \
+		for name in ollama llama.cpp; do \
+			[ -d "$(SERVERS)/$$name/bin" ] || micromamba create -q -y -p "$(SERVERS)/$$name" -c conda-forge "$$name=*=cpu*" || exit; \
+		done
 
 eval: build
 	cargo run --locked --release --example eval -- "$(or $(MODEL),system)" $(or $(HALF),all)
@@ -48,7 +52,7 @@ lint:
 bench: build $(if $(MODEL),servers)
 	cargo run --locked --release --example ratios
 	$(if $(MODEL),cargo run --locked --release --example decode -- $(dir $(WISP))wisp-engine "$(MODEL)")
-	$(if $(MODEL),PATH="$$PATH:$(SERVERS)/bin" cargo run --locked --release --example beside_ollama -- "$(MODEL)")
+	$(if $(MODEL),$(WITH_SERVERS) cargo run --locked --release --example beside_ollama -- "$(MODEL)")
 
 classifier:
 	cargo run --locked -p wisp-gate --example train

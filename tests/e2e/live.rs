@@ -36,16 +36,22 @@ fn with_the_real_model(quantisation: &str) -> Option<World> {
         return None;
     }
     pulled.ok();
+    world.patience /= 4;
     world.write("notes.txt", "The meeting is in room 4127.\n");
     Some(world)
 }
 
 /// The model's own template has no tools. These two teach it the usual form, for llama-server and for Ollama.
+/// They leave out the instructions' folder, whose name differs from run to run.
 const PRIMER: &str = "<|im_start|>user\nWhat is in a.txt?<|im_end|>\n<|im_start|>assistant\n<tool_call>\n\
     {\"name\": \"read_file\", \"arguments\": {\"path\": \"a.txt\"}}\n</tool_call><|im_end|>\n\
-    <|im_start|>tool\n1\tBuy 12 eggs.\n[end of file]<|im_end|>\n<|im_start|>assistant\nIt says to buy 12 eggs.<|im_end|>\n";
-const JINJA: &str = "{% if tools %}<|im_start|>system\nTools: {% for tool in tools %}{{ tool.function.name }} {% endfor %}\
-    <|im_end|>\nPRIMER{% endif %}{% for message in messages if message.role != 'system' %}<|im_start|>{{ message.role }}\n\
+    <|im_start|>tool\n1\tBuy 12 eggs.\n[end of file]<|im_end|>\n<|im_start|>assistant\nIt says to buy 12 eggs.<|im_end|>\n\
+    <|im_start|>user\nWhat is in plan.txt?<|im_end|>\n<|im_start|>assistant\n<tool_call>\n\
+    {\"name\": \"read_file\", \"arguments\": {\"path\": \"plan.txt\"}}\n</tool_call><|im_end|>\n\
+    <|im_start|>tool\n1\tWe leave at 9.\n[end of file]<|im_end|>\n<|im_start|>assistant\nIt says we leave at 9.<|im_end|>\n";
+const JINJA: &str = "<|im_start|>system\n{% if messages[0].role == 'system' %}{{ messages[0].content[:54] }}\n{% endif %}\
+    {% if tools %}Tools: {% for tool in tools %}{{ tool.function.name }} {% endfor %}{% endif %}<|im_end|>\n\
+    {% if tools %}PRIMER{% endif %}{% for message in messages if message.role != 'system' %}<|im_start|>{{ message.role }}\n\
     {{ message.content }}{% for call in message.tool_calls or [] %}<tool_call>\n{\"name\": \"{{ call.function.name }}\", \
     \"arguments\": {{ call.function.arguments | tojson }}}\n</tool_call>{% endfor %}<|im_end|>\n{% endfor %}\
     {% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";

@@ -178,14 +178,12 @@ fn killing_a_face_loses_nothing_and_the_other_goes_on() {
     tui.press("Which colour?\rAnd then?\r");
     tui.wait_for("• Well");
     drop(tui);
-    world.wait_for_event("session.end", 1);
 
     let mut chat = world.terminal(&["chat", "--resume", "last"]);
     chat.enter("Another");
     chat.wait_for("Mauve.");
     chat.wait_for_prompt();
     drop(chat);
-    world.wait_for_event("session.end", 2);
 
     let mut tui = open(&world, &["--resume", "last"]);
     has(&tui.wait_for("• Mauve."), "› Which colour?");

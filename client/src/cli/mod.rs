@@ -4,6 +4,7 @@ mod approvals;
 mod classifier;
 mod completions;
 mod config;
+mod examples;
 mod facts;
 mod lines;
 mod logs;
@@ -25,30 +26,9 @@ use wisp_types::{Failure, Mode};
 use crate::error::Result;
 use crate::terminal;
 
-const EXAMPLES: &str = "Examples:
-  wisp \"what does the Makefile build?\"
-  git diff | wisp \"write a commit message\"
-  wisp --ask \"delete the build folder\"    then, in any terminal: wisp inbox
-  wisp tui                                or, a line at a time: wisp chat
-  wisp check -- 'git clean -fdx'";
-const CHAT_EXAMPLES: &str = "Examples:
-  wisp chat --mode accept-edits
-  wisp chat --resume last
-  echo '{\"type\":\"message\",\"text\":\"hello\"}' | wisp chat --json";
-const TUI_EXAMPLES: &str = "Examples:
-  wisp tui -m ollama:qwen3
-  wisp tui --resume last";
-const MCP_EXAMPLES: &str = "Examples:
-  claude mcp add wisp -- wisp mcp
-  codex mcp add wisp -- wisp mcp --mode read-only";
-const HOOK_EXAMPLES: &str = "The commands run in that agent's sandbox, not wisp's.
-
-Examples:
-  wisp hook install claude-code           then, in any terminal: wisp inbox";
-
 /// An agent for your own machine, on a local model. Nothing risky runs without your say-so.
 #[derive(Parser)]
-#[command(name = "wisp", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+#[command(name = "wisp", version, args_conflicts_with_subcommands = true, after_help = examples::WISP)]
 pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -96,9 +76,10 @@ impl Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Answer one prompt (the default)
+    #[command(after_help = examples::RESPOND)]
     Respond(respond::Respond),
     /// Talk with the model, a line at a time
-    #[command(after_help = CHAT_EXAMPLES)]
+    #[command(after_help = examples::CHAT)]
     Chat {
         #[command(flatten)]
         conversation: Conversation,
@@ -113,40 +94,48 @@ enum Command {
         json: bool,
     },
     /// Talk with the model, above a pinned input; also wisp-tui
-    #[command(after_help = TUI_EXAMPLES)]
+    #[command(after_help = examples::TUI)]
     Tui(Conversation),
     /// Serve MCP on standard input and output, for another agent to call
-    #[command(after_help = MCP_EXAMPLES, mut_args(|it| match it.get_id().as_str() {
+    #[command(after_help = examples::MCP, mut_args(|it| match it.get_id().as_str() {
         "resume" | "save" | "ask" => it.hide(true),
         _ => it,
     }))]
     Mcp(Conversation),
     /// Give another agent's shell commands wisp's rating, inbox and journal
-    #[command(subcommand, after_help = HOOK_EXAMPLES)]
+    #[command(subcommand, after_help = examples::HOOK)]
     Hook(crate::hook::Hook),
     /// List, read, export and delete conversations
+    #[command(after_help = examples::THREADS)]
     Threads(threads::Threads),
     /// List the model's tools
     Tools(tools::Tools),
     /// Run one shell line through the gate, the sandbox and the journal, with no model
+    #[command(after_help = examples::EXEC)]
     Exec(lines::Exec),
     /// Say what the gate would do with a shell line, and why; runs nothing
+    #[command(after_help = examples::CHECK)]
     Check(lines::Check),
     /// See everything that waits for you, live, and answer it with a key
     Inbox(Listing),
     /// Answer waiting requests, and manage remembered approvals
+    #[command(after_help = examples::APPROVALS)]
     Approvals(approvals::Approvals),
     /// Keep or drop proposed facts, and manage permanent ones
+    #[command(after_help = examples::FACTS)]
     Facts(facts::Facts),
     /// Answer the model's questions
     Questions(questions::Questions),
     /// Post a desktop notification
     Notify(notify::Notify),
     /// Read the audit journal
+    #[command(after_help = examples::LOGS)]
     Logs(logs::Logs),
     /// List, pull, choose and check models
+    #[command(after_help = examples::MODELS)]
     Models(models::Models),
     /// Show and change settings
+    #[command(after_help = examples::CONFIG)]
     Config(config::Config),
     /// Train, choose and measure the classifier that rates commands
     Classifier(classifier::Classifier),

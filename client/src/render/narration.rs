@@ -94,7 +94,7 @@ impl Narrator {
                 let line = format!("thought for {:.0} s: {}", reasoning.seconds, clip(&start, 60));
                 Para::new([span(MUTED.italic(), line)])
             }
-            Details::TurnStopped(stopped) if stopped.reason == "by the person" => Para::new([span(MUTED, "stopped")]),
+            Details::TurnStopped(stopped) if stopped.reason == "by the person" => aside(MUTED, "stopped"),
             _ => return Vec::new(),
         };
         vec![told]

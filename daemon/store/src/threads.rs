@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use parking_lot::{Condvar, MappedMutexGuard, Mutex, MutexGuard};
 use wisp_types::Failure;
 use wisp_types::thread::{About, Entry, State, check_name};
 
@@ -17,15 +18,25 @@ pub struct Threads {
     database: Database,
     /// Read from sled when first needed.
     known: Mutex<Option<BTreeMap<String, About>>>,
-    in_use: Arc<Mutex<HashSet<String>>>,
+    in_use: Arc<InUse>,
 }
 
+#[derive(Default)]
+struct InUse {
+    ids: Mutex<HashSet<String>>,
+    freed: Condvar,
+}
+
+/// A session whose client has just been killed takes a moment to stop its command and end.
+const RELEASE_PATIENCE: Duration = Duration::from_secs(3);
+
 /// While this lasts, no other session can have the thread, and it cannot be deleted.
-pub struct Hold(Arc<Mutex<HashSet<String>>>, String);
+pub struct Hold(Arc<InUse>, String);
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.0.lock().remove(&self.1);
+        self.0.ids.lock().remove(&self.1);
+        self.0.freed.notify_all();
     }
 }
 
@@ -92,8 +103,13 @@ impl Threads {
             .ok_or_else(|| Failure::runtime(format!("there is no thread `{name}`; `wisp threads` lists them")))
     }
 
+    /// Blocks for a little, if another session has it.
+    pub fn await_release(&self, id: &str) {
+        self.in_use.freed.wait_while_for(&mut self.in_use.ids.lock(), |ids| ids.contains(id), RELEASE_PATIENCE);
+    }
+
     pub fn hold(&self, id: &str) -> Result<Hold, Failure> {
-        let is_free = self.in_use.lock().insert(id.into());
+        let is_free = self.in_use.ids.lock().insert(id.into());
         is_free
             .then(|| Hold(Arc::clone(&self.in_use), id.into()))
             .ok_or_else(|| Failure::runtime(format!("thread {id} is open in another session; end that one first")))

@@ -5,6 +5,20 @@ use serde_json::{Value, json};
 
 use crate::named_enum;
 
+/// The names of wisp's own tools.
+pub const OWN_TOOLS: [&str; 10] = [
+    "current_date",
+    "run_command",
+    "read_file",
+    "edit_file",
+    "inspect",
+    "notify",
+    "system_info",
+    "memory",
+    "models",
+    "ask",
+];
+
 /// What a template puts around a message.
 const FRAMING_TOKENS: usize = 5;
 

@@ -31,6 +31,7 @@ impl Thread {
     }
 
     pub fn resume(about: About, threads: &Threads) -> Result<Self, Failure> {
+        threads.await_release(&about.id);
         let mut thread = Self::new(about, threads)?;
         // It may have gone on, or gone, before it was held.
         thread.about = threads.find(&thread.about.id, None)?;

@@ -141,9 +141,8 @@ fn parse(text: &str) -> Result<Loaded, String> {
 /// Settings that are meant to restrict, and as they stand do nothing.
 fn idle_settings(config: &Config) -> impl Iterator<Item = String> {
     let (tools, sandbox) = (&config.tools, &config.command_policy.sandbox);
-    let is_tool = |name: &&String| {
-        custom_tool::RESERVED.contains(&name.as_str()) || tools.custom.iter().any(|tool| tool.name == **name)
-    };
+    let is_tool =
+        |name: &&String| custom_tool::is_reserved(name) || tools.custom.iter().any(|tool| tool.name == **name);
     let misnamed = tools
         .disabled
         .iter()

@@ -1,5 +1,6 @@
 //! A call, a command or a question shown with its result, when there was no such thing.
 
+use wisp_types::chat::OWN_TOOLS;
 use wisp_types::verification::Reader;
 
 use super::actions::{command_lines, was_read, was_run};
@@ -7,18 +8,6 @@ use super::{Case, Finding};
 use crate::prose::{Form, Word, has, is_hedged, is_negated, position};
 use crate::{Call, Evidence};
 
-const OWN_TOOLS: [&str; 10] = [
-    "current_date",
-    "run_command",
-    "read_file",
-    "edit_file",
-    "inspect",
-    "notify",
-    "system_info",
-    "memory",
-    "models",
-    "ask",
-];
 const RESULTS: &str = "→|returned|gave|showed|reported|printed|confirmed|succeeded|passed|completed|finished|came back|went through|found|said|says|exited|failed|result";
 
 /// The tool that a word names, and its arguments if it is written as a call.
