@@ -54,9 +54,8 @@ impl Picker {
             }
             (KeyCode::Enter, at) => return at.or(typed).map(|value| Picked::Line(self.choice.line_with(&[value]))),
             (KeyCode::Char(' '), Some(value)) if self.choice.toggles => {
-                if self.choice.current.extract_if(.., |on| *on == value).count() == 0 {
-                    self.choice.current.push(value);
-                }
+                let was_on = self.choice.current.extract_if(.., |on| *on == value).count() > 0;
+                self.choice.current.extend((!was_on).then_some(value));
             }
             (KeyCode::Down | KeyCode::Tab, _) => self.index = (self.index + 1) % count,
             (KeyCode::Up | KeyCode::BackTab, _) => self.index = (self.index + count - 1) % count,

@@ -13,7 +13,9 @@ use crate::Services;
 
 /// The save that is under way. One that fails hands on what it had, for the next to try again.
 #[derive(Default)]
-pub struct Saving(Option<JoinHandle<Result<(), (Failure, Box<Progress>)>>>);
+pub struct Saving(Option<JoinHandle<Result<(), Unsaved>>>);
+
+type Unsaved = (Failure, Box<Progress>);
 
 /// The store blocks.
 pub async fn on_store<T: Send + 'static>(

@@ -222,7 +222,8 @@ mod tests {
     #[test]
     fn an_edit_leaves_every_other_byte_alone_however_the_file_is_saved() {
         let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-        let savers: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+        type Saver<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+        let savers: [Saver; 4] = [
             &|text| text.into(),
             &|text| format!("\u{feff}{text}").into(),
             &|text| encoding::encode_legacy(text).unwrap().into(),
