@@ -25,7 +25,8 @@ const MAX_LEAD_WORDS: usize = 40;
 
 /// Whether `word` is one of the choices, which have bars between them.
 pub fn is_in(choices: &str, word: &str) -> bool {
-    choices.split('|').any(|choice| choice == word)
+    // Lists are long and most words are in none, which one search tells sooner than splitting does.
+    choices.contains(word) && choices.split('|').any(|choice| choice == word)
 }
 
 pub fn is_word_at(text: &str, at: usize, length: usize) -> bool {
@@ -104,9 +105,10 @@ pub fn position(words: &[Word], choices: &str) -> Option<usize> {
     };
     let first_bytes: u128 =
         words.iter().filter_map(|word| word.text.bytes().next()).fold(0, |all, byte| all | 1 << (byte & 127));
-    let possible = choices
-        .split('|')
-        .filter(|phrase| phrase.bytes().next().is_some_and(|byte| first_bytes >> (byte & 127) & 1 == 1));
+    let (mut start, bars) = (0, memchr::memchr_iter(b'|', choices.as_bytes()).chain([choices.len()]));
+    let phrases = bars.map(|end| &choices[std::mem::replace(&mut start, end + 1)..end]);
+    let possible =
+        phrases.filter(|phrase| phrase.bytes().next().is_some_and(|byte| first_bytes >> (byte & 127) & 1 == 1));
     possible
         .filter_map(|phrase| (0..words.len()).find(|at| phrase.starts_with(&words[*at].text) && starts(*at, phrase)))
         .min()

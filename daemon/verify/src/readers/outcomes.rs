@@ -1,5 +1,8 @@
 //! How something ended: tests that pass, a build that works, an exit status, a refusal.
 
+use std::collections::BTreeSet;
+
+use memchr::memmem;
 use wisp_types::event::CallStatus;
 use wisp_types::verification::Reader;
 
@@ -20,9 +23,10 @@ const QUALIFIERS: &str = "other|others|rest|remaining|except|apart|only|some|mos
 
 /// The number before or after a word in a test runner's summary, as in `2 failed` and `Failures: 2`.
 pub(super) fn tallies(call: &Call, labels: &str) -> Vec<u64> {
-    let mut found = Vec::new();
-    for line in call.ends().into_iter().flat_map(str::lines).filter(|line| line.len() < 300) {
-        let line = line.to_ascii_lowercase();
+    let (mut found, text) = (Vec::new(), call.ends().join("\n").to_ascii_lowercase());
+    let places = labels.split('|').flat_map(|label| memmem::find_iter(text.as_bytes(), label));
+    let starts: BTreeSet<_> = places.map(|at| text[..at].rfind('\n').map_or(0, |end| end + 1)).collect();
+    for line in starts.into_iter().filter_map(|start| text[start..].lines().next()).filter(|line| line.len() < 300) {
         for part in line.split([',', ';', '|', '(']).filter(|part| labels.split('|').any(|label| part.contains(label)))
         {
             let words: Vec<_> = part.split([' ', '\t', '=', ')']).filter(|word| !word.is_empty()).collect();

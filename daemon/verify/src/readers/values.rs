@@ -121,6 +121,8 @@ fn sizes(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
     let text = clause.iter().map(|word| word.text.replace(',', "")).collect::<Vec<_>>().join(" ");
     let (amount, scale) =
         scan(&text).find_map(|(amount, name)| Some((amount, unit(name).filter(|_| name != "k" && name != "b")?)))?;
+    // Among many numbers some sum is sure to fit.
+    numbers.derived()?;
     let mut known = Vec::new();
     for line in
         evidence.this_turn().iter().filter(measures).flat_map(Call::lines).chain(evidence.said.lines()).take(200)
@@ -141,10 +143,8 @@ fn sizes(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
     {
         return Some("no call measured that".into());
     }
-    let is_near = |bytes: f64| {
-        (bytes - amount * scale).abs()
-            <= amount * scale * if (0..clause.len()).any(|at| is_approximate(clause, at)) { 0.2 } else { 0.11 }
-    };
+    let tolerance = if (0..clause.len()).any(|at| is_approximate(clause, at)) { 0.2 } else { 0.11 };
+    let is_near = |bytes: f64| (bytes - amount * scale).abs() <= amount * scale * tolerance;
     let is_derived = || {
         is_near(known.iter().sum())
             || known
@@ -155,7 +155,6 @@ fn sizes(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
     let is_borne_out = || {
         known.iter().copied().any(is_near)
             || evidence.any(|call| !measures(&call) && call.output.contains(&amount.to_string()))
-            || numbers.derived().is_none()
             || is_derived()
     };
     (evidence.this_turn().iter().any(|call| measures(&call)) && !known.is_empty() && !is_borne_out())
