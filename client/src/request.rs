@@ -11,7 +11,7 @@ use wisp_types::{Failure, Scope};
 
 use crate::daemon::Daemon;
 use crate::error::Result;
-use crate::render::{self, ALARM, CAUTION, MUTED, PLAIN, Para, STRONG, code, span, status};
+use crate::render::{self, ALARM, CAUTION, MUTED, PLAIN, Para, STRONG, code, span};
 use crate::terminal::{self, print};
 
 const KEYS: [(Scope, char); 4] =
@@ -45,7 +45,7 @@ fn command_line(line: &str, subject: &Subject) -> Para {
 }
 
 /// What is asked, where and why. Each line of the command is set off, so that none can pass for wisp's own.
-pub fn particulars(subject: &Subject) -> Vec<Para> {
+pub fn particulars(subject: &Subject, folder: &str) -> Vec<Para> {
     let mut paras: Vec<_> = subject.command.split('\n').map(|line| command_line(line, subject)).collect();
     let style = |line| Some(code::diff_style(line)).filter(|style| *style != PLAIN).unwrap_or(MUTED);
     paras
@@ -62,10 +62,7 @@ pub fn particulars(subject: &Subject) -> Vec<Para> {
         }
         _ => None,
     };
-    let asides = [format!("in {}", status::homely(&subject.directory))]
-        .into_iter()
-        .chain(subject.parts.iter().map(reason))
-        .chain(warning);
+    let asides = [format!("in {folder}")].into_iter().chain(subject.parts.iter().map(reason)).chain(warning);
     paras.extend(asides.map(|text| Para::new([span(MUTED, text)]).within(Span::default(), Span::raw("  "))));
     paras
 }
@@ -86,7 +83,8 @@ pub fn describe(Request { subject, id, .. }: &Request) -> Vec<Para> {
     );
     let options = (1..).zip(&subject.options).map(|(number, it)| set_off([span(PLAIN, format!("{number}. {it}"))]));
 
-    let body = particulars(subject).into_iter().chain(options).chain(covered(subject));
+    let body =
+        particulars(subject, &subject.directory.to_string_lossy()).into_iter().chain(options).chain(covered(subject));
     [Para::new([title])].into_iter().chain(body.map(|para| para.marked(PLAIN, "  "))).collect()
 }
 

@@ -32,7 +32,9 @@ pub async fn chat(start: SessionStart, is_plain: bool) -> Result {
     let mut editor = Editor::new(&link.daemon, is_interactive).await?;
     let mut announcer = None;
     if is_interactive {
-        terminal::say(Style::Muted, &format!("wisp {VERSION} · {} · /help for commands, Ctrl-D to leave", link.model));
+        // The status line names the model, where there is one.
+        let model = if view.is_rich() { String::new() } else { format!(" · {}", link.model) };
+        terminal::say(Style::Muted, &format!("wisp {VERSION}{model} · /help for commands, Ctrl-D to leave"));
         announcer = Some(Announcer::new(&link.daemon, &mut editor).await?);
     }
     let mut was_interrupted = false;

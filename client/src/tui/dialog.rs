@@ -9,7 +9,7 @@ use wisp_types::request::{Decision, MAX_REPLY_BYTES, Request, RequestKind, Subje
 
 use super::editor::{Editor, typed};
 use super::panel::{Frame, MARGIN};
-use crate::render::{ACCENT, ALARM, CAUTION, MUTED, PLAIN, Para, Row, rows, span};
+use crate::render::{ACCENT, ALARM, CAUTION, MUTED, PLAIN, Para, Row, rows, span, status};
 use crate::request::{asker, covered, particulars, scope_keys};
 
 /// A key pressed sooner than this after the dialog opened was meant for something else.
@@ -215,7 +215,7 @@ impl Dialog {
     /// It notes how much of the request has been shown.
     pub fn frame(&mut self, width: usize, height: usize) -> Frame {
         let (room, subject) = (width.saturating_sub(2 * MARGIN).max(4), &self.request.subject);
-        let mut paras = particulars(subject);
+        let mut paras = particulars(subject, &status::homely(&subject.directory));
         paras.extend(covered(subject).filter(|_| patterns(subject).is_none()));
         paras.extend((!self.is_own).then(|| Para::new([span(MUTED, format!("asked by {}", asker(&self.request)))])));
         let (body, full) = (rows(&paras, room), self.answers(room, false));
