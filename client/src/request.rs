@@ -17,6 +17,8 @@ use crate::terminal::{self, print};
 const KEYS: [(Scope, char); 4] =
     [(Scope::Once, 'y'), (Scope::Session, 's'), (Scope::Project, 'p'), (Scope::Always, 'a')];
 
+pub const PREVIEW_KEY: char = 'v';
+
 /// The scopes that an approval can have, each with its key.
 pub fn scope_keys(subject: &Subject) -> impl Iterator<Item = (Scope, char)> {
     KEYS.into_iter().filter(|(scope, _)| *scope <= subject.widest_scope.unwrap_or(Scope::Once))
@@ -25,7 +27,13 @@ pub fn scope_keys(subject: &Subject) -> impl Iterator<Item = (Scope, char)> {
 /// `y this turn · s this session`.
 pub fn scope_hint(subject: &Subject) -> String {
     let label = |scope: Scope| if subject.widest_scope.is_some() { scope.label() } else { "this once" };
-    scope_keys(subject).map(|(scope, key)| format!("{key} {}", label(scope))).collect::<Vec<_>>().join(" · ")
+    let scopes = scope_keys(subject).map(|(scope, key)| format!("{key} {}", label(scope)));
+    scopes.chain(subject.previewable.then(|| format!("{PREVIEW_KEY} preview"))).collect::<Vec<_>>().join(" · ")
+}
+
+/// `p` does it too, where it does not mean `project`.
+pub fn is_preview_key(key: char, subject: &Subject) -> bool {
+    subject.previewable && (key == PREVIEW_KEY || key == 'p' && scope_keys(subject).all(|(_, taken)| taken != key))
 }
 
 /// A line behind a gutter, which its wrapped rows keep. Every blank in it is shown.
@@ -64,6 +72,8 @@ pub fn particulars(subject: &Subject, folder: &str) -> Vec<Para> {
     };
     let asides = [format!("in {folder}")].into_iter().chain(subject.parts.iter().map(reason)).chain(warning);
     paras.extend(asides.map(|text| Para::new([span(MUTED, text)]).within(Span::default(), Span::raw("  "))));
+    let caution = |text| Para::new([span(CAUTION, text)]).within(Span::default(), Span::raw("  "));
+    paras.extend(subject.cautions.iter().map(caution));
     paras
 }
 

@@ -11,7 +11,7 @@ use tokio_stream::wrappers::UnixListenerStream;
 use tonic::transport::Server;
 use wisp_proto::v1::{
     audit_server, classifiers_server, config_server, daemon_server, facts_server, gate_server, inbox_server,
-    models_server, sessions_server, threads_server,
+    models_server, sessions_server, threads_server, turns_server,
 };
 use wisp_proto::{DESCRIPTORS, MAX_MESSAGE_BYTES, socket};
 
@@ -67,6 +67,7 @@ async fn serve(api: Api, listener: std::os::unix::net::UnixListener, is_activate
         .add_service(inbox_server::InboxServer::new(api.clone()))
         .add_service(facts_server::FactsServer::new(api.clone()))
         .add_service(threads_server::ThreadsServer::new(api.clone()))
+        .add_service(turns_server::TurnsServer::new(api.clone()))
         .add_service(audit_server::AuditServer::new(api.clone()))
         .add_service(config_server::ConfigServer::new(api.clone()))
         .add_service(models_server::ModelsServer::new(api.clone()))

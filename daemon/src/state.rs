@@ -66,6 +66,9 @@ impl State {
         if let Ok(settings) = self.services.settings() {
             _ = self.services.door.sandbox(settings.config.command_policy.sandbox.backend);
             self.services.sweep_output();
+            let (checkpoints, undo) = (&self.services.door.checkpoints, &settings.config.undo);
+            checkpoints.recover();
+            checkpoints.tidy(undo.keep_days, undo.max_store_bytes);
         }
     }
 }

@@ -87,6 +87,11 @@ impl Sandbox {
         self.backend == Backend::Seatbelt
     }
 
+    /// Whether it can be given a profile with overlays. An old bubblewrap or kernel says so when it is tried.
+    pub fn has_overlays(&self) -> bool {
+        self.backend == Backend::Bubblewrap
+    }
+
     /// Whether commands need a temporary folder of their own to work as usual under this profile.
     pub fn needs_scratch(&self, profile: &Profile) -> bool {
         match self.backend {
@@ -129,6 +134,7 @@ impl Sandbox {
                 command.args(bubblewrap::arguments(profile, Path::is_dir)).arg("--").arg(&self.launcher);
                 (command, Vec::new(), restriction(true))
             }
+            _ if profile.overlays().next().is_some() => return Err(io::Error::other("only bubblewrap has overlays")),
             Backend::Landlock => {
                 self.check_landlock(profile).map_err(io::Error::other)?;
                 (Command::new(&self.launcher), Vec::new(), restriction(false))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::{Access, Network, Profile};
+use crate::{Access, Network, Overlay, Profile};
 
 pub fn arguments(profile: &Profile, is_folder: impl Fn(&Path) -> bool) -> Vec<OsString> {
     let base = include_str!("../profiles/base.bwrap").lines().filter(|line| !line.starts_with('#'));
@@ -16,6 +16,14 @@ pub fn arguments(profile: &Profile, is_folder: impl Fn(&Path) -> bool) -> Vec<Os
     let mut mounts: BTreeMap<_, _> = profile.pins().into_iter().map(|folder| (folder, Access::Writable)).collect();
     mounts.extend(profile.rules());
     for (path, access) in mounts {
+        if access == Access::Writable && profile.overlays().next().is_some() {
+            // A bind here, even a pin's, would be the real folder.
+            for (_, Overlay { upper, work }) in profile.overlays().filter(|(folder, _)| *folder == path) {
+                let words = ["--overlay-src".as_ref(), path, "--overlay".as_ref(), upper, work, path];
+                arguments.extend(words.map(OsString::from));
+            }
+            continue;
+        }
         let (options, source): (&[&str], _) = match access {
             Access::Writable => (&["--bind"], Some(path)),
             Access::ReadOnly => (&["--ro-bind"], Some(path)),

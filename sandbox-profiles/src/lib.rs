@@ -19,7 +19,7 @@ mod seatbelt;
 pub use backend::{Backend, Sandbox};
 pub use git_folder::Repository;
 pub use layout::{Site, project_root};
-pub use profile::{Access, Network, Profile};
+pub use profile::{Access, Network, Overlay, Profile};
 
 /// Takes the network from this thread and those that it starts, and all writing outside `writable`, where the
 /// system can. For the model's worker, which parses files from strangers.

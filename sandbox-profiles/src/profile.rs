@@ -21,6 +21,13 @@ pub enum Network {
     Proxy,
 }
 
+/// Where what is written to a folder goes instead of into it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Overlay {
+    pub upper: PathBuf,
+    pub work: PathBuf,
+}
+
 /// Every path in it is absolute and has no symlink in it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -28,6 +35,8 @@ pub struct Profile {
     rules: BTreeMap<PathBuf, Access>,
     /// Folders that stay writable, but cannot be renamed or replaced.
     pinned: BTreeSet<PathBuf>,
+    /// With any, nothing else is writable. Only bubblewrap has them.
+    overlays: BTreeMap<PathBuf, Overlay>,
     pub project: Option<PathBuf>,
     /// A folder of the session's own, for `TMPDIR`.
     pub scratch: Option<PathBuf>,
@@ -51,6 +60,20 @@ impl Profile {
 
     pub fn pin(&mut self, folder: impl Into<PathBuf>) {
         self.pinned.insert(folder.into());
+    }
+
+    /// The same, but what is written to the project or its git folder goes to an overlay, and nothing else is written.
+    pub fn rehearsed(mut self, overlay: impl Fn(&str) -> Overlay) -> Self {
+        let is_top = |folder: &&PathBuf| !self.pinned.iter().any(|other| other != *folder && folder.starts_with(other));
+        let tops = self.pinned.iter().filter(is_top).enumerate();
+        self.overlays = tops.map(|(index, top)| (top.clone(), overlay(&index.to_string()))).collect();
+        self.pinned.clear();
+        self.rules.retain(|path, access| *access != Access::Writable || self.overlays.contains_key(path));
+        self
+    }
+
+    pub fn overlays(&self) -> impl Iterator<Item = (&Path, &Overlay)> {
+        self.overlays.iter().map(|(folder, overlay)| (folder.as_path(), overlay))
     }
 
     pub fn access(&self, path: &Path) -> Access {

@@ -57,7 +57,7 @@ fn chat_asks_and_another_terminal_answers() {
         approval.pending approval.answered \
         approval.settled approval.decided policy.decision command.outcome tool.result tool.call classifier.verdict \
         approval.decided \
-        policy.decision command.outcome tool.result response response.verification";
+        policy.decision command.outcome tool.result response turn.changed response.verification";
     assert_eq!(kinds.join(" "), expected);
     has(&world.wisp(&["logs", "verify"]).ok(), "whole");
 }

@@ -39,6 +39,8 @@ enum Action {
     },
     /// List the requests that are waiting
     Pending,
+    /// Show what a waiting command would change, on a throwaway copy; needs a terminal
+    Preview { id: String },
     /// Approve a waiting request; needs a terminal
     Approve {
         id: String,
@@ -70,6 +72,10 @@ impl Approvals {
             }
             Action::Clear { .. } => print("nothing was forgotten"),
             Action::Pending => pending(&daemon, self.listing).await,
+            Action::Preview { id } => match daemon.preview(id).await? {
+                preview if self.listing.json => terminal::print_json(&preview),
+                preview => print(&preview.text()),
+            },
             Action::Approve { id, scope } => answer(&daemon, id, Decision::Approve(scope)).await,
             Action::Deny { id, reason } => answer(&daemon, id, Decision::Deny(reason)).await,
         }

@@ -33,6 +33,16 @@ pub const THREADS: &str = "Examples:
   wisp threads show last
   wisp threads export NAME > notes.md";
 
+pub const DIFF: &str = "Examples:
+  wisp diff --list
+  wisp diff 3 > turn.patch";
+
+pub const UNDO: &str = "A file that has changed since is left alone.
+
+Examples:
+  wisp undo
+  wisp undo 3 --yes";
+
 pub const EXEC: &str = "Examples:
   wisp exec -- 'make test'
   wisp exec --ask -- 'git push'";

@@ -16,11 +16,13 @@ mod respond;
 mod service;
 mod threads;
 pub mod tools;
+mod turns;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use wisp_proto::v1::{Asking, SessionStart, ToolNames};
+use wisp_types::changes::Direction;
 use wisp_types::{Failure, Mode};
 
 use crate::error::Result;
@@ -108,6 +110,15 @@ enum Command {
     /// List, read, export and delete conversations
     #[command(after_help = examples::THREADS)]
     Threads(threads::Threads),
+    /// Show what a turn changed in this project
+    #[command(after_help = examples::DIFF)]
+    Diff(turns::Diff),
+    /// Take back what a turn changed, by commands too; needs a terminal
+    #[command(after_help = examples::UNDO)]
+    Undo(turns::Revert),
+    /// Bring back what was undone; needs a terminal
+    #[command(mut_arg("all", |it| it.hide(true)))]
+    Redo(turns::Revert),
     /// List the model's tools
     Tools(tools::Tools),
     /// Run one shell line through the gate, the sandbox and the journal, with no model
@@ -261,6 +272,9 @@ pub async fn run(arguments: Arguments) -> Result {
         Command::Hook(hook) => hook.run().await,
         Command::Completions(completions) => completions.run(),
         Command::Threads(threads) => threads.run().await,
+        Command::Diff(diff) => diff.run().await,
+        Command::Undo(revert) => revert.run(Direction::Undo).await,
+        Command::Redo(revert) => revert.run(Direction::Redo).await,
         Command::Tools(tools) => tools.run().await,
         Command::Exec(exec) => exec.run().await,
         Command::Check(check) => check.run().await,

@@ -1,6 +1,7 @@
 //! What more than one face reads from the daemon.
 
-use wisp_proto::v1::{Empty, OutputName, ThreadName, Unfinished};
+use wisp_proto::v1::{Empty, OutputName, RequestId, ThreadName, Unfinished};
+use wisp_types::changes::Preview;
 use wisp_types::thread::Transcript;
 use wisp_types::view::{Completions, Output};
 
@@ -20,6 +21,15 @@ impl Daemon {
 
     pub async fn output(&self, name: OutputName) -> Result<Output> {
         Ok(self.threads().output(name).await?.get_ref().parse()?)
+    }
+
+    pub async fn preview(&self, id: String) -> Result<Preview> {
+        Ok(self.inbox().preview(RequestId { id }).await?.get_ref().parse()?)
+    }
+
+    /// For a dialog, which stays open whatever comes of it.
+    pub async fn preview_text(self, id: String) -> String {
+        self.preview(id).await.map_or_else(|error| format!("There is no preview: {}", error.message()), |it| it.text())
     }
 
     /// A chat goes on without it if it cannot be had.

@@ -64,7 +64,7 @@ pub async fn inbox(json: bool) -> Result {
     let mut lists = daemon.watch_inbox().await?;
     let (mut ended, mut interrupted) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (terminal, mut events, mut screen) = (FullScreen::enter()?, EventStream::new(), Screen::default());
-    let mut armed_at = Instant::now();
+    let (mut armed_at, mut previews) = (Instant::now(), tokio::task::JoinSet::new());
     loop {
         let shown = screen.selected().map(|request| request.id.clone());
         terminal.draw(&mut screen)?;
@@ -78,8 +78,13 @@ pub async fn inbox(json: bool) -> Result {
             event = events.next() => match event.transpose()?.map_or(Some(Intent::Quit), |event: Event| screen.handle(event)) {
                 Some(Intent::Quit) => return Ok(()),
                 Some(Intent::Answer(request, decision)) => screen.report(answer_shown(&daemon, &request, decision).await, &request),
+                Some(Intent::Preview(id)) => {
+                    let previewing = daemon.clone().preview_text(id.clone());
+                    previews.spawn(async { (id, previewing.await) });
+                }
                 None => {}
             },
+            Some(Ok(preview)) = previews.join_next() => screen.preview = Some(preview),
             () = tokio::time::sleep_until(armed_at), if !screen.is_armed => screen.is_armed = true,
             () = tokio::time::sleep(TICK), if shown.is_some() => {}
             _ = ended.recv() => return Ok(()),

@@ -5,13 +5,14 @@ use wisp_types::request::{Decision, Request, RequestKind};
 use wisp_types::text::clip;
 
 use crate::render::{self, ALARM, GOOD, MUTED, PLAIN, Para, Row, STRONG, span};
-use crate::request::{age, asker, describe, scope_hint, scope_keys};
+use crate::request::{age, asker, describe, is_preview_key, scope_hint, scope_keys};
 use ratatui::style::Style;
 
 const MAX_LISTED: usize = 8;
 
 pub enum Intent {
     Answer(Box<Request>, Decision),
+    Preview(String),
     Quit,
 }
 
@@ -28,6 +29,8 @@ pub struct Screen {
     /// An answer to a question, or a word to go with a refusal, as it is typed.
     draft: Option<(Box<Request>, String)>,
     notice: Option<(Style, String)>,
+    /// A request's id, and its preview.
+    pub preview: Option<(String, String)>,
 }
 
 impl Screen {
@@ -103,6 +106,10 @@ impl Screen {
             (RequestKind::Question, KeyCode::Char(digit @ '1'..='9')) => {
                 Decision::Reply(subject.options.get(digit.to_digit(10)? as usize - 1)?.clone())
             }
+            (_, KeyCode::Char(pressed)) if is_preview_key(pressed, subject) => {
+                self.preview = Some((request.id.clone(), "previewing…".into()));
+                return Some(Intent::Preview(request.id));
+            }
             (kind, KeyCode::Char('n')) if kind.is_approval() => Decision::Deny(None),
             (kind, KeyCode::Enter) if kind != RequestKind::Fact => {
                 self.draft = Some((request, String::new()));
@@ -166,6 +173,11 @@ impl Screen {
         let nothing = || Para::lines(MUTED, "Nothing is waiting. What comes will show here.").collect();
         let mut body = render::rows(&self.selected().map_or_else(nothing, describe), width);
         body.extend(self.selected().map(|it| line(MUTED, &format!("  asked by {}, {} ago", asker(it), age(it)))));
+        if let Some((_, text)) = self.preview.as_ref().filter(|(id, _)| self.selected().is_some_and(|it| it.id == *id))
+        {
+            body.push(Row::default());
+            body.extend(Para::lines(PLAIN, text).flat_map(|para| para.marked(PLAIN, "  ").rows(width)));
+        }
         // The keys get two rows, or more on a narrow screen.
         self.page = height.saturating_sub(rows.len() + 1 + 140_usize.div_ceil(width)).max(1);
         self.scroll = self.scroll.min(body.len().saturating_sub(self.page));

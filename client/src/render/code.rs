@@ -4,7 +4,7 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{ACCENT, ALARM, CAUTION, GOOD, MUTED, PLAIN, STRONG, span};
+use super::{ACCENT, ALARM, CAUTION, GOOD, MUTED, PLAIN, Para, STRONG, span};
 
 const KEYWORD: Style = Style::new().magenta();
 const KEYWORDS: &str = "and as async await break case catch class const continue def defer do done elif else end enum \
@@ -17,6 +17,10 @@ const PROSE: &str = "text txt plain plaintext markdown md console output log csv
 
 fn is_in(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
+}
+
+pub fn diff(text: &str) -> impl Iterator<Item = Para> {
+    text.lines().map(|line| Para::new([span(diff_style(line), line)]).verbatim())
 }
 
 pub fn diff_style(line: &str) -> Style {

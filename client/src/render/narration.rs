@@ -26,6 +26,8 @@ pub struct Narrator {
     /// How to see all of an output.
     pub whole_hint: &'static str,
     call: Option<ToolCalled>,
+    /// What the turn changed will stand under its reply.
+    has_replied: bool,
 }
 
 fn aside(style: Style, text: impl AsRef<str>) -> Para {
@@ -34,17 +36,25 @@ fn aside(style: Style, text: impl AsRef<str>) -> Para {
 
 /// The lines under a reply.
 pub fn checks(report: &TurnReport) -> impl Iterator<Item = Para> {
-    let style = |check: &str| if check.starts_with("ran: ") { MUTED } else { CAUTION };
+    let style = |check: &str| match check.split(':').next() {
+        Some("ran") => MUTED,
+        Some("changed") => PLAIN,
+        _ => CAUTION,
+    };
     report.checks().into_iter().map(move |check| Para::new([span(style(&check), check)]))
 }
 
 impl Narrator {
     pub fn new(is_watched: bool, asks_elsewhere: bool) -> Self {
-        Self { is_watched, asks_elsewhere, shown_lines: 6, whole_hint: "", call: None }
+        Self { is_watched, asks_elsewhere, shown_lines: 6, whole_hint: "", call: None, has_replied: false }
     }
 
     pub fn tell(&mut self, details: &Details) -> Vec<Para> {
+        let has_replied = std::mem::replace(&mut self.has_replied, matches!(details, Details::Response(_)));
         let told = match details {
+            Details::TurnChanged(it) if self.is_watched && !has_replied => {
+                Para::new([span(MUTED, format!("changed: {}", it.changes.extent))])
+            }
             Details::ToolCalled(call) if self.is_watched => {
                 self.call = Some(call.clone());
                 let language = if call.tool == "run_command" { "sh" } else { "" };

@@ -4,12 +4,15 @@ use std::io::{self, Stdin};
 
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+use tokio::task::JoinHandle;
 use unicode_width::UnicodeWidthStr;
 use wisp_types::Scope;
 use wisp_types::request::{Answer, Decision, MAX_REPLY_BYTES, RequestKind, Subject, Ticket};
 
 use super::keyboard::{Keyboard, PASTE_END, PASTE_START};
-use crate::request::{describe, scope_hint, scope_keys};
+use crate::daemon::Daemon;
+use crate::render::{PLAIN, Para};
+use crate::request::{describe, is_preview_key, scope_hint, scope_keys};
 use crate::terminal::{self, Style, paint};
 
 /// What a typed line says. A key must stand alone, so that stray typing approves nothing.
@@ -28,8 +31,15 @@ fn decision(line: &str, subject: &Subject) -> Option<Decision> {
     scope_keys(subject).find(is_chosen).filter(|_| rest.is_empty()).map(|(scope, _)| Decision::Approve(scope))
 }
 
+fn wants_preview(line: &str, subject: &Subject) -> bool {
+    line.trim().replace("preview", "v").parse().is_ok_and(|key| is_preview_key(key, subject))
+}
+
 pub struct Dialog {
     ticket: Ticket,
+    daemon: Daemon,
+    /// It goes on while the session tells of other things.
+    preview: Option<JoinHandle<String>>,
     keyboard: AsyncFd<Stdin>,
     /// How many rows above the cursor belong to the question.
     rows: usize,
@@ -43,15 +53,25 @@ pub struct Dialog {
 }
 
 impl Dialog {
-    pub fn open(ticket: Ticket, is_mid_draft: bool) -> io::Result<Self> {
+    pub fn open(ticket: Ticket, daemon: Daemon, is_mid_draft: bool) -> io::Result<Self> {
         terminal::show(&describe(&ticket.request));
         #[expect(unsafe_code, reason = "tokio has no other way to wait for a terminal without taking its input")]
         // SAFETY: standard input stays open, and is never replaced, for as long as this process lives.
         let keyboard = unsafe { AsyncFd::register_with_interest(io::stdin(), Interest::READABLE) }?;
         let (draft, _modes) = (String::new(), Keyboard::asking(ticket.request.subject.kind != RequestKind::Question));
         terminal::discard_typeahead();
-        let mut dialog =
-            Self { ticket, keyboard, rows: 0, is_answered: false, is_in_paste: false, is_mid_draft, draft, _modes };
+        let mut dialog = Self {
+            ticket,
+            daemon,
+            preview: None,
+            keyboard,
+            rows: 0,
+            is_answered: false,
+            is_in_paste: false,
+            is_mid_draft,
+            draft,
+            _modes,
+        };
         dialog.prompt(if is_mid_draft { "your typing is kept; press Enter, and then: " } else { "" });
         Ok(dialog)
     }
@@ -76,6 +96,14 @@ impl Dialog {
     /// Resolves once, when the person has typed an answer.
     pub async fn answer(&mut self) -> io::Result<Answer> {
         while !self.is_answered {
+            if let Some(preview) = &mut self.preview {
+                let text = preview.await?;
+                self.preview = None;
+                self.erase();
+                terminal::show(&Para::lines(PLAIN, &text).map(|it| it.marked(PLAIN, "  ")).collect::<Vec<_>>());
+                terminal::discard_typeahead();
+                self.prompt("");
+            }
             let mut readable = self.keyboard.readable().await?;
             // The terminal is in line mode, so being readable means that a whole line is there.
             let mut ready = [rustix::event::PollFd::new(&self.keyboard, rustix::event::PollFlags::IN)];
@@ -101,6 +129,10 @@ impl Dialog {
                 Some(decision) => {
                     self.is_answered = true;
                     return Ok(self.ticket.answer(decision));
+                }
+                None if !is_draft && wants_preview(&line, &self.ticket.request.subject) => {
+                    terminal::draw(&paint(Style::Muted, "  previewing…"));
+                    self.preview = Some(tokio::spawn(self.daemon.clone().preview_text(self.ticket.request.id.clone())));
                 }
                 None => {
                     if is_draft || line.trim().contains(' ') {

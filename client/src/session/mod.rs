@@ -141,7 +141,7 @@ impl Link {
             match update {
                 Update::Asked(ticket) => {
                     view.clear();
-                    dialog = Some(Dialog::open(*ticket, view.typeahead.gather())?);
+                    dialog = Some(Dialog::open(*ticket, self.daemon.clone(), view.typeahead.gather())?);
                 }
                 Update::Event(event)
                     if matches!(event.details, Details::ApprovalSettled(_) | Details::InquirySettled(_)) =>

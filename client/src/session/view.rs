@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use wisp_types::event::{Details, Route};
 use wisp_types::text::inert;
-use wisp_types::view::{Choice, Standing, Vcs};
+use wisp_types::view::{Choice, PageKind, Standing, Vcs};
 use wisp_types::{Stream, Update};
 
 use super::Decoder;
@@ -155,6 +155,7 @@ impl View {
             Update::Note(note) => self.say(Para::lines(CAUTION, note)),
             Update::Output(stream, bytes) => self.output(*stream, bytes)?,
             Update::Event(event) => self.event(&event.details),
+            Update::Page(page) if page.kind == PageKind::Diff => self.say(render::code::diff(&page.text)),
             Update::Page(page) => self.say(Para::lines(PLAIN, &page.text)),
             Update::Choice(choice) => self.choice = Some((**choice).clone()),
             Update::Vcs(vcs) => self.vcs = Some(vcs.clone()),
@@ -194,6 +195,9 @@ impl View {
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> Result {
+        if self.doing.is_some() {
+            self.clear();
+        }
         match stream {
             Stream::Stdout if self.is_raw => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())?,
             Stream::Stderr if self.is_raw => io::stderr().write_all(bytes)?,

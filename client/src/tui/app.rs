@@ -18,7 +18,7 @@ use super::picker::Picker;
 use super::requests::Requests;
 use super::transcript::Transcript;
 use crate::render::narration::{self, Narrator};
-use crate::render::{ACCENT, ALARM, CAUTION, MUTED, PLAIN, Para, span, status};
+use crate::render::{ACCENT, ALARM, CAUTION, MUTED, PLAIN, Para, code, span, status};
 
 /// What the TUI wants of the terminal or the daemon.
 pub enum Effect {
@@ -26,6 +26,7 @@ pub enum Effect {
     Interrupt,
     AnswerOwn(Answer),
     AnswerOther(Box<Request>, Decision),
+    Preview(String),
     Complete(String, usize),
     /// The output at this place among the session's, by its id.
     Fetch(usize, String),
@@ -106,6 +107,9 @@ impl App {
             }
             (Update::Vcs(vcs), _) => self.vcs = Some(vcs),
             (Update::Choice(choice), _) => self.picker = Some(Picker::new(*choice)),
+            (Update::Page(Page { kind: PageKind::Diff, text, .. }), _) if text.lines().nth(200).is_none() => {
+                self.transcript.add(code::diff(&text).map(|line| line.marked(PLAIN, "  ")));
+            }
             (Update::Page(Page { kind, text, .. }), _) if kind == PageKind::Text || text.lines().nth(20).is_none() => {
                 self.transcript.note(PLAIN, &clip(&text, 64 << 10));
             }

@@ -10,7 +10,7 @@ use wisp_types::request::{Decision, MAX_REPLY_BYTES, Request, RequestKind, Subje
 use super::editor::{Editor, typed};
 use super::panel::{Frame, MARGIN};
 use crate::render::{ACCENT, ALARM, CAUTION, MUTED, PLAIN, Para, Row, rows, span, status};
-use crate::request::{asker, covered, particulars, scope_keys};
+use crate::request::{PREVIEW_KEY, asker, covered, is_preview_key, particulars, scope_keys};
 
 /// A key pressed sooner than this after the dialog opened was meant for something else.
 const READING_TIME: Duration = Duration::from_millis(400);
@@ -20,17 +20,25 @@ const PAUSE: Duration = Duration::from_millis(450);
 pub enum Response {
     Taken,
     Decided(Decision),
+    Preview,
     /// It was typing, and so was this character before it.
     ForDraft(Option<char>),
     PutOff,
+}
+
+#[derive(Clone, PartialEq)]
+enum Act {
+    Decide(Decision),
+    /// The person writes something first.
+    Write,
+    Preview,
 }
 
 struct Offer {
     key: char,
     label: String,
     meaning: String,
-    /// With none, the person writes something first.
-    decision: Option<Decision>,
+    act: Act,
 }
 
 pub struct Dialog {
@@ -41,8 +49,8 @@ pub struct Dialog {
     offers: Vec<Offer>,
     opened: Instant,
     chosen: Option<usize>,
-    /// When the chosen offer's key was pressed, while it is not yet known to have stood alone.
-    pressed: Option<Instant>,
+    /// The chosen offer's key and when it was pressed, while it is not yet known to have stood alone.
+    pressed: Option<(char, Instant)>,
     pub words: Option<Editor>,
     scroll: usize,
     page: usize,
@@ -69,16 +77,19 @@ fn remembered(subject: &Subject, scope: Scope, days: u32) -> String {
 }
 
 fn offers(subject: &Subject, days: u32) -> Vec<Offer> {
-    let offer = |key, label: &str, decision| Offer { key, label: label.into(), meaning: String::new(), decision };
+    let offer = |key, label: &str, act| Offer { key, label: label.into(), meaning: String::new(), act };
     match subject.kind {
         RequestKind::Fact => {
-            vec![offer('k', "keep it", Some(Decision::Keep)), offer('d', "drop it", Some(Decision::Drop))]
+            vec![offer('k', "keep it", Act::Decide(Decision::Keep)), offer('d', "drop it", Act::Decide(Decision::Drop))]
         }
         RequestKind::Question => {
             let options = ('1'..='9').zip(&subject.options);
-            let options = options.map(|(key, text)| offer(key, text, Some(Decision::Reply(text.clone()))));
+            let options = options.map(|(key, text)| offer(key, text, Act::Decide(Decision::Reply(text.clone()))));
             options
-                .chain([offer('w', "write an answer", None), offer('d', "decline", Some(Decision::Decline))])
+                .chain([
+                    offer('w', "write an answer", Act::Write),
+                    offer('d', "decline", Act::Decide(Decision::Decline)),
+                ])
                 .collect()
         }
         _ => {
@@ -86,9 +97,13 @@ fn offers(subject: &Subject, days: u32) -> Vec<Offer> {
                 key,
                 label: if subject.widest_scope.is_some() { scope.label() } else { "this once" }.into(),
                 meaning: remembered(subject, scope, days),
-                decision: Some(Decision::Approve(scope)),
+                act: Act::Decide(Decision::Approve(scope)),
             });
-            scopes.chain([offer('n', "no", Some(Decision::Deny(None))), offer('w', "no, and say why", None)]).collect()
+            let preview = subject.previewable.then(|| offer(PREVIEW_KEY, "preview", Act::Preview));
+            scopes
+                .chain(preview)
+                .chain([offer('n', "no", Act::Decide(Decision::Deny(None))), offer('w', "no, and say why", Act::Write)])
+                .collect()
         }
     }
 }
@@ -113,26 +128,31 @@ impl Dialog {
 
     /// Another session's request comes when the person may be about to write a prompt, so its keys wait for Enter.
     pub fn deadline(&self) -> Option<Instant> {
-        self.pressed.filter(|_| self.is_own).map(|at| at + PAUSE)
+        self.pressed.filter(|_| self.is_own).map(|(_, at)| at + PAUSE)
     }
 
-    pub fn tick(&mut self, now: Instant) -> Option<Decision> {
-        self.deadline().filter(|deadline| now >= *deadline).and_then(|_| self.confirm())
+    pub fn tick(&mut self, now: Instant) -> Response {
+        if self.deadline().is_some_and(|deadline| now >= deadline) { self.confirm() } else { Response::Taken }
     }
 
     /// The key that was pressed last, if it has not answered yet.
     pub fn unsettled_key(&mut self) -> Option<char> {
-        self.pressed.take().and(self.chosen.take()).map(|index| self.offers[index].key)
+        self.pressed.take().zip(self.chosen.take()).map(|((key, _), _)| key)
     }
 
-    fn confirm(&mut self) -> Option<Decision> {
+    fn confirm(&mut self) -> Response {
         self.pressed = None;
-        match self.offers.get(self.chosen?)?.decision.clone() {
-            Some(Decision::Approve(_) | Decision::Keep) if !self.is_read => self.scroll += self.page,
-            None => self.words = Some(Editor::default()),
-            decision => return decision,
+        match self.chosen.and_then(|index| self.offers.get(index)).map(|offer| offer.act.clone()) {
+            Some(Act::Decide(Decision::Approve(_) | Decision::Keep)) if !self.is_read => self.scroll += self.page,
+            Some(Act::Decide(decision)) => return Response::Decided(decision),
+            Some(Act::Write) => self.words = Some(Editor::default()),
+            Some(Act::Preview) => {
+                self.chosen = None;
+                return Response::Preview;
+            }
+            None => {}
         }
-        None
+        Response::Taken
     }
 
     fn write(&mut self, mut words: Editor, key: KeyEvent) -> Response {
@@ -156,9 +176,10 @@ impl Dialog {
             return self.write(words, key);
         }
         let (count, is_early) = (self.offers.len(), now < self.opened + READING_TIME);
-        let offered = self.offers.iter().position(|offer| Some(offer.key) == typed(key));
+        let meant = typed(key).map(|it| if is_preview_key(it, &self.request.subject) { PREVIEW_KEY } else { it });
+        let offered = self.offers.iter().position(|offer| Some(offer.key) == meant);
         match key.code {
-            KeyCode::Enter => return self.confirm().map_or(Response::Taken, Response::Decided),
+            KeyCode::Enter => return self.confirm(),
             KeyCode::Esc if self.is_own && self.request.subject.kind.is_approval() => {
                 return Response::Decided(Decision::Deny(None));
             }
@@ -168,8 +189,8 @@ impl Dialog {
             KeyCode::PageUp => self.scroll = self.scroll.saturating_sub(self.page),
             KeyCode::PageDown | KeyCode::Char(' ') if self.pressed.is_none() => self.scroll += self.page,
             _ if offered.is_some() && self.pressed.is_none() && !is_early => {
-                (self.chosen, self.pressed) = (offered, Some(now));
-                if offered.is_some_and(|index| self.offers[index].decision.is_none())
+                (self.chosen, self.pressed) = (offered, typed(key).map(|key| (key, now)));
+                if offered.is_some_and(|index| self.offers[index].act == Act::Write)
                     && self.request.subject.kind.is_approval()
                     && self.is_own
                 {

@@ -53,16 +53,11 @@ impl App {
         match (&mut self.requests.dialog, key.code) {
             (Some(dialog), KeyCode::Tab) => dialog.has_focus = !dialog.has_focus,
             (Some(dialog), _) if dialog.has_focus => match dialog.press(key, now) {
-                Response::Taken => {}
-                Response::Decided(decision) => self.decide(decision),
-                Response::PutOff => {
-                    let id = dialog.request.id.clone();
-                    self.requests.put_off(&id);
-                }
                 Response::ForDraft(before) => {
                     self.composer.editor.insert(&before.map(String::from).unwrap_or_default());
                     self.type_into_draft(key, now);
                 }
+                response => self.follow(response),
             },
             // The turn cannot go on until it has its answer, and the draft was not written as one.
             (Some(dialog), KeyCode::Enter) if dialog.is_own && key.modifiers.is_empty() => {
@@ -104,9 +99,22 @@ impl App {
     }
 
     pub fn tick(&mut self, now: Instant) {
-        if let Some(decision) = self.requests.dialog.as_mut().and_then(|dialog| dialog.tick(now)) {
-            self.decide(decision);
+        if let Some(response) = self.requests.dialog.as_mut().map(|dialog| dialog.tick(now)) {
+            self.follow(response);
             self.refresh(now);
+        }
+    }
+
+    fn follow(&mut self, response: Response) {
+        let Some(id) = self.requests.dialog.as_ref().map(|dialog| dialog.request.id.clone()) else { return };
+        match response {
+            Response::Decided(decision) => self.decide(decision),
+            Response::PutOff => self.requests.put_off(&id),
+            Response::Preview => {
+                self.hint = Some("previewing…");
+                self.effects.push(Effect::Preview(id));
+            }
+            Response::Taken | Response::ForDraft(_) => {}
         }
     }
 

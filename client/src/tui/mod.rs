@@ -34,7 +34,7 @@ use wisp_types::thread::Source;
 use wisp_types::view::{Completions, Output};
 
 use crate::error::Result;
-use crate::render::{ALARM, GOOD};
+use crate::render::{ALARM, GOOD, PLAIN};
 use crate::request;
 use crate::session::Link;
 use crate::terminal::{self, Style};
@@ -49,6 +49,7 @@ enum Errand {
     Completed(String, Completions),
     Fetched(usize, Output),
     Answered(Box<Request>, Result<String, String>),
+    Previewed(String),
     Failed(String),
 }
 
@@ -155,6 +156,7 @@ impl Tui {
                     Errand::Answered(shown, outcome)
                 });
             }
+            Effect::Preview(id) => _ = self.errands.spawn(async { Errand::Previewed(daemon.preview_text(id).await) }),
             Effect::Complete(text, cursor) => {
                 _ = self.errands.spawn(async move {
                     let found = daemon.complete(&text, cursor).await;
@@ -187,6 +189,10 @@ impl Tui {
             Errand::Answered(request, Err(why)) => {
                 self.app.requests.reopen(&request.id);
                 self.app.transcript.note(ALARM, &why);
+            }
+            Errand::Previewed(text) => {
+                self.app.hint = None;
+                self.app.transcript.note(PLAIN, &text);
             }
             Errand::Failed(why) => self.app.transcript.note(ALARM, &why),
         }

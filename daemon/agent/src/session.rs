@@ -290,14 +290,14 @@ impl Session {
             // A grant for another agent must never cover a command that wisp runs.
             Input::Exec(_) if self.entry_point == EntryPoint::Hook => Err(Failure::forbidden("a hook runs nothing")),
             Input::Exec(line) => {
-                let recorder = self.next_turn();
+                let recorder = self.next_turn(&line);
                 self.execute(Step { recorder: &recorder, stop }, &line, Origin::Exec, false)
                     .await
                     .map(exec_report)
                     .map(Update::Executed)
             }
         };
-        self.visit.end_turn();
+        self.visit.end_turn(&self.recorder.in_turn(self.turns));
         let markers = self.recorder.markers().given().split_off(self.markers_recorded);
         if !markers.is_empty() {
             self.markers_recorded += markers.len();
@@ -314,7 +314,7 @@ impl Session {
     async fn judge(&mut self, line: &str, stop: &Stop) -> Result<Update, Failure> {
         let hooked = self.visit.terms.agent.as_ref().and_then(|agent| agent.hooked);
         let (hooked, recorder) =
-            (hooked.ok_or_else(|| Failure::usage("only a hook has lines judged"))?, self.next_turn());
+            (hooked.ok_or_else(|| Failure::usage("only a hook has lines judged"))?, self.next_turn(line));
         Ok(Update::Judged(self.visit.judge(Step { recorder: &recorder, stop }, line, hooked).await))
     }
 
@@ -325,7 +325,8 @@ impl Session {
         self.thread.note(fact, &permanent, recorder).ok()
     }
 
-    pub(crate) fn next_turn(&mut self) -> Recorder {
+    pub(crate) fn next_turn(&mut self, title: &str) -> Recorder {
+        self.visit.begin_turn(&self.recorder.markers().mask_command(title));
         self.turns += 1;
         self.recorder.in_turn(self.turns)
     }
@@ -339,7 +340,7 @@ impl Session {
                 "the prompt is empty; say what you want, as in `wisp \"what is in README.md?\"`",
             ));
         }
-        let recorder = self.next_turn();
+        let recorder = self.next_turn(text);
         let finished = self.turn(Step { recorder: &recorder, stop }, text).await;
         let report = finished.inspect_err(|failure| {
             recorder.record(ErrorNoted { message: failure.message.clone(), context: "turn".into() })

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
+use tokio::sync::mpsc;
 use wisp_gate::{Assessment, Decision, Part, decide, grants};
-use wisp_inbox::Outcome;
+use wisp_inbox::{Asker, Outcome, PreviewWish};
 use wisp_store::config::ClassifierKind;
 use wisp_types::event::{ApprovalDecided, ApprovalDecision, ApprovalRequested, ClassifierVerdict, Source, Verdict};
 use wisp_types::report::CheckReport;
@@ -66,6 +67,11 @@ pub(crate) enum Authority {
 }
 
 impl Admitted {
+    /// For what the person does themselves.
+    pub fn by_person(reason: &str) -> Self {
+        Self { reason: reason.into(), by: Authority::Person }
+    }
+
     pub fn by(&self) -> Authority {
         self.by
     }
@@ -80,6 +86,17 @@ pub(crate) struct Occasion<'a> {
     pub kind: RequestKind,
     pub directory: &'a Path,
     pub detail: Option<String>,
+    pub effect: Effect<'a>,
+}
+
+/// What would come of an action, as far as undo and preview go.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect<'a> {
+    None,
+    Edit(&'a Path),
+    Line,
+    /// Another agent runs it, with no checkpoint.
+    ForeignLine,
 }
 
 /// What an approval would cover and remember.
@@ -176,7 +193,7 @@ impl Visit {
     pub(crate) fn admit_typed(&self, assessment: &Assessment) -> Result<Admitted, Refusal> {
         match self.policy.forbids(assessment) {
             Some(reason) => Err(Refusal::Denied(reason)),
-            None => Ok(Admitted { reason: "typed by the person".into(), by: Authority::Person }),
+            None => Ok(Admitted::by_person("typed by the person")),
         }
     }
 
@@ -237,14 +254,36 @@ impl Visit {
             return Ok(Admitted { reason, by: if covered.is_empty() { Authority::Policy } else { Authority::Grant } });
         }
         let level = items.iter().map(|item| item.asked.level).max().unwrap_or(assessment.level());
+        let cautions = match occasion.effect {
+            _ if self.asker(occasion.kind).is_none() => Vec::new(),
+            Effect::Edit(path) => self.beyond_undo(vec![path.into()], true).await,
+            Effect::Line if !assessment.only_reads() => {
+                let reach = wisp_gate::reach::reach(&assessment.line, &self.surroundings(occasion.directory));
+                self.cautions(&reach, self.is_confined() && occasion.kind != RequestKind::OutsideSandbox).await
+            }
+            _ => Vec::new(),
+        };
         let subject = Subject {
+            cautions,
+            previewable: matches!(occasion.effect, Effect::Line | Effect::ForeignLine),
             parts: items.iter().map(|item| item.asked.clone()).collect(),
             detail: occasion.detail,
             widest_scope: widest_scope.filter(|_| !items.iter().any(|item| item.is_cut || is_elsewhere && item.exact)),
             ..Subject::new(occasion.kind, assessment.line.clone(), occasion.directory.into(), level)
         };
         let stops_autopilot = assessment.unread || assessment.all_parts().any(|part| part.catastrophic);
-        let admitted = self.ask(step, subject, &items, stops_autopilot).await?;
+        let (previews, mut wishes) = mpsc::channel::<PreviewWish>(1);
+        let previewing = async {
+            while let Some(wish) = wishes.recv().await {
+                _ = wish.send(self.preview(step, assessment, occasion.directory).await);
+            }
+            std::future::pending().await
+        };
+        let previews = subject.previewable.then_some(previews);
+        let admitted = tokio::select! {
+            admitted = self.ask(step, subject, &items, stops_autopilot, previews) => admitted?,
+            never = previewing => never,
+        };
         for part in assessment.parts.iter().filter(|part| assessment.whole.is_some() && part.level > Level::Safe) {
             step.recorder.record(decided(&part.command, part.level, ApprovalDecision::CoveredLine));
         }
@@ -258,8 +297,9 @@ impl Visit {
         subject: Subject,
         items: &[Item],
         stops_autopilot: bool,
+        previews: Option<mpsc::Sender<PreviewWish>>,
     ) -> Result<Admitted, Refusal> {
-        let Some(asker) = self.asker(subject.kind) else {
+        let Some(asker) = self.asker(subject.kind).map(|asker| Asker { previews, ..asker }) else {
             return Err(nobody_to_ask(&subject, stops_autopilot, self.terms.agent.is_some()));
         };
         for AskedPart { command, pattern, level, .. } in &subject.parts {
@@ -287,7 +327,7 @@ impl Visit {
                 // A banner does not say what would be remembered, so its answer is for this action alone.
                 let widest = answered.subject().widest_scope.filter(|_| answered.via() != Via::Notification);
                 items.iter().for_each(|item| self.grant(step, item, *scope, widest));
-                Ok(Admitted { reason: "approved by the person".into(), by: Authority::Person })
+                Ok(Admitted::by_person("approved by the person"))
             }
             refusal => {
                 let word = if let request::Decision::Deny(word) = refusal { word.as_deref() } else { None };

@@ -13,8 +13,9 @@ use wisp_types::event::{Action, Origin, PolicyDecision, Verdict};
 use wisp_types::request::RequestKind;
 use wisp_types::text::clip;
 use wisp_types::{Level, Mode, id};
+use wisp_undo::Claim;
 
-use crate::admission::{Admitted, Authority, Occasion};
+use crate::admission::{Admitted, Authority, Effect, Occasion};
 use crate::egress::Proxy;
 use crate::outcome::{Finish, Ran, report_set_aside};
 use crate::permit::Permit;
@@ -38,6 +39,7 @@ struct Prepared {
     launch: Standby,
     profile: Option<Profile>,
     proxy: Option<Proxy>,
+    claim: Claim,
 }
 
 impl Visit {
@@ -55,8 +57,9 @@ impl Visit {
             outside_sandbox: command.outside_sandbox && self.is_confined(),
             action: Action::Command,
         };
-        let (admitted, Prepared { launch, profile, proxy }) =
+        let (admitted, Prepared { launch, profile, proxy, claim }) =
             recording_refusal(step, &decision, self.prepare(step, command, &directory, confined).await)?;
+        recording_refusal(step, &decision, self.before_action(step, claim).await)?;
         let permit = Permit::issue(launch, admitted, decision, step.recorder).await?;
 
         let baseline = profile.as_ref().map(|profile| self.door.baselines.before(profile));
@@ -69,12 +72,9 @@ impl Visit {
         let ended = runner::run(permit, step, command, &mut capture, egress).await;
         let set_aside =
             baseline.zip(profile.as_ref()).map(|(baseline, profile)| guard::after(&baseline, profile, &self.door.home));
-        let finish = Finish {
-            command,
-            directory: &directory,
-            profile: profile.as_ref(),
-            seconds: since.elapsed().as_secs_f64(),
-        };
+        let seconds = since.elapsed().as_secs_f64();
+        self.after_action(step).await;
+        let finish = Finish { command, directory: &directory, profile: profile.as_ref(), seconds };
         let mut ran = self.conclude(step, &finish, ended, capture);
         set_aside.into_iter().flatten().for_each(|event| report_set_aside(step, event, ran.as_mut().ok()));
         ran
@@ -87,12 +87,7 @@ impl Visit {
         };
         let real = wanted.canonicalize().ok().filter(|real| real.is_dir() && real.to_str().is_some());
         real.ok_or_else(|| {
-            Refusal::Failed(format!(
-                "{} is not a folder; commands start in \
-            {}",
-                wanted.display(),
-                start.display()
-            ))
+            Refusal::Failed(format!("{} is not a folder; commands start in {}", wanted.display(), start.display()))
         })
     }
 
@@ -126,11 +121,14 @@ impl Visit {
         } else {
             let kind = if leaves_sandbox { RequestKind::OutsideSandbox } else { RequestKind::Command };
             assessment = self.assess(&command.line, directory).await;
-            admitted = self.admit(step, &assessment, since, Occasion { kind, directory, detail: None }).await?;
+            admitted = self
+                .admit(step, &assessment, since, Occasion { kind, directory, detail: None, effect: Effect::Line })
+                .await?;
         }
         if step.stop.asked.is_cancelled() {
             return Err(Refusal::NotApproved("it was stopped before it started".into()));
         }
+        let claim = if assessment.only_reads() { Claim::Nothing } else { Claim::Anything };
         let cannot_start = |error: std::io::Error| Refusal::Denied(error.to_string());
         let job = |overrides| Job {
             line: command.line.clone(),
@@ -143,7 +141,7 @@ impl Visit {
             let launch = Launch::unconfined(&self.door.programs.launcher, job(overrides))
                 .and_then(Standby::start)
                 .map_err(cannot_start)?;
-            return Ok((admitted, Prepared { launch, profile: None, proxy: None }));
+            return Ok((admitted, Prepared { launch, profile: None, proxy: None, claim }));
         };
         let profile = self.prepared_profile(&sandbox, &opened_stores(&assessment, &admitted))?;
         let proxy =
@@ -152,7 +150,7 @@ impl Visit {
         overrides.extend(proxy.iter().flat_map(Proxy::variables));
         let launch = sandbox.launch(&profile, job(overrides), proxy.as_ref().map_or(0, Proxy::port));
         let launch = launch.and_then(Standby::start).map_err(cannot_start)?;
-        Ok((admitted, Prepared { launch, profile: Some(profile), proxy }))
+        Ok((admitted, Prepared { launch, profile: Some(profile), proxy, claim }))
     }
 
     pub fn may_leave_sandbox(&self) -> bool {

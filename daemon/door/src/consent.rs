@@ -38,7 +38,7 @@ impl Visit {
             let subject = Subject::new(kind, command.clone(), self.caller.directory.clone(), Level::Moderate);
             let subject =
                 Subject { parts: vec![asked.clone()], widest_scope: remembers.then_some(Scope::Session), ..subject };
-            self.ask(step, subject, &[Item { asked, exact: true, is_cut: false }], true).await
+            self.ask(step, subject, &[Item { asked, exact: true, is_cut: false }], true, None).await
         };
         let admitted = recording_refusal(step, &decision, admitting.await)?;
         Ok(Permit::issue(action, admitted, decision, step.recorder).await?.redeem())

@@ -8,7 +8,7 @@ use wisp_types::event::{Action, Origin, PolicyDecision};
 use wisp_types::request::RequestKind;
 use wisp_types::text::clip;
 
-use crate::admission::{Authority, Occasion};
+use crate::admission::{Authority, Effect, Occasion};
 use crate::commands::recording_refusal;
 use crate::permit::Permit;
 use crate::{Refusal, Step, Visit};
@@ -22,8 +22,12 @@ impl Visit {
             let assessment = self.assess(line, directory).await;
             let detail = Some(format!("{} runs it, not in wisp's sandbox", agent.title()));
             let (held, redirects) = (self.held_for(&assessment), line.replace("2>&1", "").contains('>'));
-            let admitted =
-                self.admit(step, &assessment, since, Occasion { kind: RequestKind::Command, directory, detail });
+            let admitted = self.admit(
+                step,
+                &assessment,
+                since,
+                Occasion { kind: RequestKind::Command, directory, detail, effect: Effect::ForeignLine },
+            );
             let admitted = recording_refusal(step, &decision, admitted.await)?;
             // A part that wisp lets through by its rating is one that the person has never seen.
             // Nor have they seen where a pattern's redirect writes, and here no sandbox of wisp's stands behind it.

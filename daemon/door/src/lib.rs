@@ -5,6 +5,7 @@
 
 mod admission;
 mod caller;
+mod checkpoint;
 mod commands;
 mod confinement;
 mod consent;
@@ -14,7 +15,9 @@ mod guard;
 mod hook;
 mod outcome;
 mod permit;
+mod preview;
 mod runner;
+mod stakes;
 mod vcs;
 mod visit;
 
@@ -36,6 +39,7 @@ use wisp_store::classifiers::Classifiers;
 use wisp_store::config::SandboxChoice;
 use wisp_store::grants::Grants;
 use wisp_types::id;
+use wisp_undo::Checkpoints;
 
 /// wisp's own programs, by absolute path.
 #[derive(Debug, Clone)]
@@ -51,6 +55,9 @@ pub struct Door {
     pub inbox: Arc<Inbox>,
     pub grants: Grants,
     pub classifiers: Classifiers,
+    pub checkpoints: Arc<Checkpoints>,
+    /// When each project was found to have too many files for a checkpoint.
+    too_large: Mutex<HashMap<PathBuf, std::time::Instant>>,
     programs: Programs,
     /// Lets a new kernel stand in for an old one in tests.
     landlock_abi_cap: u8,
@@ -62,11 +69,15 @@ pub struct Door {
 
 impl Door {
     pub fn new(home: &Home, inbox: Arc<Inbox>, programs: Programs, landlock_abi_cap: u8) -> Self {
+        // What a daemon that was killed left behind.
+        drop(preview::Throwaway(home.previews()));
         Self {
             home: home.clone(),
             inbox,
             grants: Grants::new(home),
             classifiers: Classifiers::new(home),
+            checkpoints: Checkpoints::new(home.checkpoints()),
+            too_large: Mutex::default(),
             programs,
             landlock_abi_cap,
             proven: Mutex::default(),

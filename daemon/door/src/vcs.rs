@@ -1,4 +1,4 @@
-//! The state of the project's repository, for a status line. A repository's config can name programs for git to run, so
+//! Asking git about the project, as for a status line. A repository's config can name programs for git to run, so
 //! git runs with nothing writable and no network, whatever the session's own rules are.
 
 use std::io::Read;
@@ -37,35 +37,43 @@ fn read(branch: String, printed: &str) -> Vcs {
 }
 
 /// The launcher ends what it started when its socket is dropped.
-async fn printed(Launch { command, control, order }: Launch) -> std::io::Result<String> {
+async fn printed(Launch { command, control, order }: Launch, most: u64) -> std::io::Result<String> {
     let mut child = tokio::process::Command::from(command).spawn()?;
     control.set_nonblocking(true)?;
-    let (mut control, mut text) = (tokio::net::UnixStream::from_std(control)?, String::new());
+    let (mut control, mut text) = (tokio::net::UnixStream::from_std(control)?, Vec::new());
     control.write_all(&order).await?;
     if let Some(stdout) = child.stdout.take() {
-        stdout.take(MAX_BYTES).read_to_string(&mut text).await?;
+        stdout.take(most).read_to_end(&mut text).await?;
     }
-    Ok(text)
+    Ok(String::from_utf8_lossy(&text).into())
 }
 
 impl Visit {
-    /// The branch, which is known at once, and the rest once git has answered. `None` outside a repository.
-    pub fn vcs(&self) -> Option<(Vcs, impl Future<Output = Option<Vcs>> + Send + use<>)> {
-        let branch = branch(&self.caller.directory)?;
+    /// What a line of wisp's own printed. `None` if there is no sandbox, or it took too long.
+    pub(crate) fn ask_git(
+        &self,
+        line: String,
+        directory: &Path,
+        most: u64,
+    ) -> impl Future<Output = Option<String>> + Send + use<> {
         let site =
             Site { scratch_only: true, network: Network::Off, sockets: Vec::new(), ..self.site(&Default::default()) };
         let variables = [("PATH", "/opt/homebrew/bin:/usr/bin:/bin"), ("LC_ALL", "C"), ("GIT_OPTIONAL_LOCKS", "0")];
         let environment = variables.map(|(name, value)| (name.into(), value.into())).into_iter();
         let environment = environment.chain([("HOME".into(), self.home.clone().into())]).collect();
-        let job = Job { line: SURVEY.into(), directory: self.caller.directory.clone(), environment, umask: 0o077 };
+        let job = Job { line, directory: directory.into(), environment, umask: 0o077 };
         let (sandbox, profile) = (self.sandbox().ok(), site.profile());
         let sandbox =
             sandbox.filter(|sandbox| self.check_launcher(sandbox, &self.profile(&Default::default())).is_ok());
         let launch = sandbox.and_then(|sandbox| sandbox.launch(&profile, job, 0).ok());
+        async move { tokio::time::timeout(PATIENCE, printed(launch?, most)).await.ok()?.ok() }
+    }
+
+    /// The branch, which is known at once, and the rest once git has answered. `None` outside a repository.
+    pub fn vcs(&self) -> Option<(Vcs, impl Future<Output = Option<Vcs>> + Send + use<>)> {
+        let branch = branch(&self.caller.directory)?;
         let known = Vcs { branch: branch.clone(), ..Vcs::default() };
-        Some((
-            known,
-            async move { Some(read(branch, &tokio::time::timeout(PATIENCE, printed(launch?)).await.ok()?.ok()?)) },
-        ))
+        let asking = self.ask_git(SURVEY.into(), &self.caller.directory, MAX_BYTES);
+        Some((known, async move { Some(read(branch, &asking.await?)) }))
     }
 }

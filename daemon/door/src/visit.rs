@@ -17,6 +17,7 @@ use wisp_types::agent::Hooked;
 use wisp_types::request::RequestKind;
 use wisp_types::{Audience, Failure, Grant, Mode, Scope};
 
+use crate::checkpoint::Following;
 use crate::{Caller, Door, SecondOpinion};
 
 /// What happens to an action that needs the person.
@@ -93,6 +94,7 @@ pub struct Visit {
     pub(crate) caches_made: OnceLock<()>,
     /// Each file that the model has read or written, as it was then.
     pub(crate) seen: Mutex<HashMap<PathBuf, String>>,
+    pub(crate) following: Mutex<Following>,
     settings: Arc<Loaded>,
 }
 
@@ -126,6 +128,7 @@ impl Visit {
             scratch: OnceLock::new(),
             caches_made: OnceLock::new(),
             seen: Mutex::default(),
+            following: Mutex::default(),
             settings,
         })
     }
@@ -181,7 +184,8 @@ impl Visit {
         move |path| profile.as_ref().is_some_and(|profile| profile.access(path) == wisp_sandbox::Access::Hidden)
     }
 
-    pub fn end_turn(&self) {
+    pub fn end_turn(&self, recorder: &Recorder) {
+        self.settle_changes(recorder);
         self.door.grants.end(&self.terms.session, Scope::Once);
     }
 

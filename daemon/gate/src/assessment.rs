@@ -104,6 +104,11 @@ impl Assessment {
         self.all_parts().map(|part| part.level).max().unwrap_or(Level::Safe)
     }
 
+    /// Whether it is known to change nothing.
+    pub fn only_reads(&self) -> bool {
+        self.all_parts().all(|part| part.read_only)
+    }
+
     /// Why the line has its level.
     pub fn reasons(&self) -> Vec<String> {
         let (level, mut seen) = (self.level(), HashSet::new());

@@ -10,6 +10,7 @@ pub mod grants;
 pub mod hosts;
 mod paths;
 mod rating;
+pub mod reach;
 mod rules;
 pub mod shell;
 

@@ -43,7 +43,8 @@ fn answer(key: &str, ticket: &Ticket) -> Option<Answer> {
 fn banner(ticket: &Ticket, shown: &str, is_answerable: bool) -> Banner {
     let (request, subject) = (&ticket.request, &ticket.request.subject);
     let line = inert_line(shown);
-    let change = subject.detail.iter().flat_map(|detail| detail.lines()).map(|line| format!("\n{}", inert_line(line)));
+    let change = subject.detail.iter().chain(&subject.cautions).flat_map(|text| text.lines());
+    let change = change.map(|line| format!("\n{}", inert_line(line)));
     let place = format!("in {}", inert_line(&subject.directory.to_string_lossy()));
     let whole = format!("{line}{}\n{place}", change.collect::<String>());
     let (yes, no) = if subject.kind == RequestKind::Fact { ("Keep", "Drop") } else { ("Approve", "Deny") };

@@ -4,15 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use wisp_store::Recorder;
 use wisp_store::config::{Config, Notifications};
+use wisp_types::changes::Preview;
 use wisp_types::request::{Request, RequestKind, Settlement, Subject};
-use wisp_types::{Update, id};
+use wisp_types::{Failure, Update, id};
 
 use crate::table::Waiting;
 use crate::{Answered, Inbox, events};
+
+/// Where a preview that the person has asked for is to be sent.
+pub type PreviewWish = oneshot::Sender<Result<Preview, Failure>>;
 
 /// Who is asking, and how.
 #[derive(Debug, Clone)]
@@ -31,6 +35,8 @@ pub struct Asker {
     /// How long the dialog has before a banner goes up too.
     pub banner_delay: Duration,
     pub notifications: Notifications,
+    /// It makes previews while it waits.
+    pub previews: Option<mpsc::Sender<PreviewWish>>,
 }
 
 impl Asker {
@@ -52,6 +58,7 @@ impl Asker {
             parks_after: (is_question && !has_dialog).then(|| Duration::from_secs(config.inquiry.park_seconds)),
             banner_delay: Duration::from_secs(if has_dialog { config.approval.banner_delay_seconds } else { 0 }),
             notifications: config.notifications.clone(),
+            previews: None,
         }
     }
 
@@ -131,7 +138,7 @@ impl Inbox {
     }
 
     pub(crate) fn file(self: &Arc<Self>, waiting: Waiting, asker: &Asker) {
-        let waiting = Waiting { agent: asker.agent, ..waiting };
+        let waiting = Waiting { agent: asker.agent, previews: asker.previews.clone(), ..waiting };
         // Under the lock, so that it is in the record before anyone can answer, and answerable once it is.
         let mut table = self.table.lock();
         waiting.recorder.record(events::filed(&waiting.ticket.request));

@@ -18,16 +18,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use answer::Answered;
-pub use ask::{Asker, Outcome};
+pub use ask::{Asker, Outcome, PreviewWish};
 pub use lasting::LateReply;
 use notify::Notifier;
 use parking_lot::Mutex;
 use table::Table;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use wisp_store::database::Database;
 use wisp_store::facts::Facts;
 use wisp_store::{Home, Recorder};
 use wisp_types::Failure;
+use wisp_types::changes::Preview;
 use wisp_types::event::{Details, Event, Place};
 use wisp_types::request::{Request, Ticket};
 
@@ -69,13 +70,19 @@ impl Inbox {
 
     /// The ticket for a request. Only for a peer that is a person; `lineage` is its process and that one's ancestors.
     pub fn claim(&self, id: &str, lineage: &[i32]) -> Result<Ticket, Failure> {
-        match self.table.lock().find(id)? {
-            waiting if waiting.agent.is_some_and(|agent| lineage.contains(&agent)) => Err(Failure::forbidden(
-                "this was started by the agent that is asking, so it cannot answer; use a terminal of your own",
-            )),
+        match self.table.lock().find_for(id, lineage)? {
             waiting if waiting.out_of_band => Ok(waiting.ticket.clone()),
             _ => Err(Failure::forbidden("approval.outOfBand is off, so this can be answered only where it was asked")),
         }
+    }
+
+    /// Has a request's asker try it on a throwaway copy. For a person, as [`Self::claim`] is.
+    pub async fn preview(&self, id: &str, lineage: &[i32]) -> Result<Preview, Failure> {
+        let asker = self.table.lock().find_for(id, lineage)?.previews.clone();
+        let asker = asker.ok_or_else(|| Failure::usage(format!("request {id} is no command, so it has no preview")))?;
+        let (wish, made) = oneshot::channel();
+        _ = asker.send(wish).await;
+        made.await.map_err(|_| Failure::runtime(format!("request {id} was settled before its preview was ready")))?
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use wisp_store::Recorder;
 use wisp_types::request::{Request, Settlement, Ticket};
 use wisp_types::{Failure, id};
 
-use crate::Answered;
+use crate::{Answered, PreviewWish};
 
 /// How many settled requests are remembered, to tell a late answerer what became of one.
 const REMEMBERED: usize = 1024;
@@ -20,6 +20,7 @@ pub struct Waiting {
     pub recorder: Recorder,
     /// Who takes the answer. With nobody, the request is on the shelf.
     pub asker: Option<oneshot::Sender<Answered>>,
+    pub previews: Option<mpsc::Sender<PreviewWish>>,
     /// For a parked question.
     pub deadline: Option<jiff::Timestamp>,
     /// Ends its banner and its deadline.
@@ -35,6 +36,7 @@ impl Waiting {
             agent: None,
             recorder,
             asker: None,
+            previews: None,
             deadline: None,
             over: CancellationToken::new(),
         }
@@ -72,6 +74,16 @@ impl Table {
                 None => format!("no request {id} is waiting; `wisp inbox` shows those that are"),
             })
         })
+    }
+
+    /// `lineage` is the process that wants it, and that one's ancestors.
+    pub fn find_for(&mut self, id: &str, lineage: &[i32]) -> Result<&mut Waiting, Failure> {
+        match self.find(id)? {
+            waiting if waiting.agent.is_some_and(|agent| lineage.contains(&agent)) => Err(Failure::forbidden(
+                "this was started by the agent that is asking, so it cannot answer; use a terminal of your own",
+            )),
+            waiting => Ok(waiting),
+        }
     }
 
     /// Whoever takes a request out is the one who settles it.

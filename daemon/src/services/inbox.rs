@@ -36,6 +36,10 @@ impl Inbox for Api {
         document(&self.0.inbox().claim(&request.get_ref().id, &lineage(&request).0).map_err(status_of)?)
     }
 
+    async fn preview(&self, request: Request<v1::RequestId>) -> Reply<v1::Document> {
+        document(&self.0.inbox().preview(&request.get_ref().id, &lineage(&request).0).await.map_err(status_of)?)
+    }
+
     async fn submit(&self, request: Request<v1::Answer>) -> Reply<v1::Receipt> {
         let answer: Answer = request.into_inner().try_into().map_err(status_of)?;
         let given = answer.decision.clone();

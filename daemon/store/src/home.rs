@@ -65,6 +65,15 @@ impl Home {
         self.path.join("context")
     }
 
+    pub fn checkpoints(&self) -> PathBuf {
+        self.path.join("checkpoints")
+    }
+
+    /// The overlays of the previews that are running.
+    pub fn previews(&self) -> PathBuf {
+        self.path.join("cache/previews")
+    }
+
     pub fn set_aside(&self) -> PathBuf {
         self.path.join("set-aside")
     }

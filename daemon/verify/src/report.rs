@@ -123,6 +123,9 @@ fn add(report: &mut TurnReport, event: &Event) {
         (Details::FileWrite(it), _) => {
             receipt.files.push(FileReceipt { path: it.path, mode: it.mode, created: it.created, bytes: it.bytes_after })
         }
+        (Details::TurnChanged(it), _) => {
+            (report.changed, receipt.changes) = (Some(it.changes.extent.to_string()), Some(it.changes))
+        }
         (Details::ResponseVerified(it), _) => report.verification = Some(it.verification),
         (Details::ContextCondensed(it), _) => {
             report.context_note = Some(it.note());

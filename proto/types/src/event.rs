@@ -8,6 +8,7 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::changes::{Changes, Direction};
 use crate::chat::{Capabilities, Usage};
 use crate::fact::{Fact, FactScope, FactSource};
 use crate::report::Probe;
@@ -138,6 +139,14 @@ kinds! {
     "response" => Response { text: String, #[serde(default)] condensed: bool, seconds: f64, usage: Usage }
     "response.verification" => ResponseVerified { #[serde(flatten)] verification: Verification, seconds: f64 }
     "turn.stopped" => TurnStopped { reason: String }
+    "turn.changed" => TurnChanged { #[serde(flatten)] changes: Changes }
+    "turn.reverted" => TurnReverted {
+        direction: Direction,
+        turn: u64,
+        directory: PathBuf,
+        restored: usize,
+        left_alone: usize,
+    }
     "tool.call" => ToolCalled {
         tool: String,
         arguments: Value,
@@ -193,6 +202,8 @@ kinds! {
         expires_at: Option<Timestamp>,
         downgraded_from: Option<Scope>,
     }
+    /// `ran` is false where there was no overlay to run it on.
+    "approval.previewed" => ApprovalPreviewed { command: String, ran: bool, paths: usize }
     "approval.revoked" => ApprovalRevoked {
         #[serde(rename = "approvalID")]
         approval_id: String,
@@ -365,6 +376,10 @@ named_enum! {
         Models = "models",
         /// A command that another agent is to run.
         Hook = "hook",
+        /// A waiting command, on a throwaway overlay.
+        Preview = "preview",
+        /// Or redo.
+        Undo = "undo",
     }
 }
 

@@ -1,6 +1,7 @@
 //! Plain data that every part of wisp shares. Nothing here does IO.
 
 pub mod agent;
+pub mod changes;
 pub mod chat;
 pub mod encoding;
 pub mod engine;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::changes::Changes;
 use crate::chat::{ToolSpec, Usage};
 use crate::event::{ApprovalDecision, Notified};
 use crate::fact::{Fact, FactScope};
@@ -23,6 +24,8 @@ pub struct TurnReport {
     pub output: Value,
     /// `read_file ×2 · run_command (1 failed)`.
     pub ran: Option<String>,
+    /// `3 files (+12 −4)`.
+    pub changed: Option<String>,
     pub refusals: Vec<Refusal>,
     pub receipt: Receipt,
     pub calls: Vec<CallReport>,
@@ -48,7 +51,8 @@ impl TurnReport {
     pub fn checks(&self) -> Vec<String> {
         let ran = self.ran.iter().map(|ran| format!("ran: {ran}"));
         let cited = self.cited.iter().map(|cited| format!("cited but not in this conversation: {cited}"));
-        ran.chain(cited).chain(self.verification.as_ref().and_then(Verification::line)).collect()
+        let changed = self.changed.iter().map(|changed| format!("changed: {changed}"));
+        ran.chain(changed).chain(cited).chain(self.verification.as_ref().and_then(Verification::line)).collect()
     }
 }
 
@@ -123,6 +127,9 @@ pub struct Receipt {
     pub tools: Vec<ToolReceipt>,
     pub commands: Vec<CommandReceipt>,
     pub files: Vec<FileReceipt>,
+    /// In the project, by commands too.
+    #[serde(default)]
+    pub changes: Option<Changes>,
     pub denials: Vec<Refusal>,
     pub approvals: Vec<ApprovalReceipt>,
     pub errors: Vec<String>,

@@ -59,6 +59,12 @@ pub struct Subject {
     /// More to read before answering, such as the change to a file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// What would be lost, and what undo could not bring back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cautions: Vec<String>,
+    /// The person can have it tried on a throwaway copy first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub previewable: bool,
     /// The widest scope that an approval can have; with none, it is for this action alone.
     pub widest_scope: Option<Scope>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -71,8 +77,8 @@ pub struct Subject {
 impl Subject {
     /// One that has no parts and no scope.
     pub fn new(kind: RequestKind, command: String, directory: PathBuf, level: Level) -> Self {
-        let (parts, options) = (Vec::new(), Vec::new());
-        Self { kind, command, directory, level, parts, detail: None, widest_scope: None, fact: None, options }
+        let (parts, detail, cautions, previewable, widest_scope, fact, options) = Default::default();
+        Self { kind, command, directory, level, parts, detail, cautions, previewable, widest_scope, fact, options }
     }
 
     /// What the person is being asked, in wisp's own words.

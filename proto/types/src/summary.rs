@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::event::{Details, ToolCalled};
+use crate::event::{Details, ToolCalled, TurnChanged};
 use crate::text::clip;
 
 /// The details that say most about each kind. Any other kind shows them all.
@@ -41,6 +41,9 @@ const MAX_FIELD_CHARS: usize = 400;
 
 impl Details {
     pub fn summary(&self) -> String {
+        if let Self::TurnChanged(TurnChanged { changes }) = self {
+            return format!("{} · wisp diff {} · {}", changes.extent, changes.turn, changes.directory.display());
+        }
         let (kind, details) = (self.kind(), &serde_json::to_value(self).unwrap_or_default()["details"]);
         let text = |value: &Value| match value {
             Value::String(text) => clip(text.trim_end(), MAX_FIELD_CHARS).into_owned(),

@@ -44,6 +44,7 @@ named_enum! {
         Summary = "summary",
         Thinking = "thinking",
         Output = "output",
+        Diff = "diff",
     }
 }
 

@@ -90,11 +90,12 @@ pub fn status(standing: &Standing, known: Option<&Vcs>) -> Value {
 
 pub fn turn_end(turn: u64, seconds: f64, report: Option<&TurnReport>) -> Value {
     let own = json!({ "phase": "end", "turn": turn, "seconds": seconds, "outcome": report.map_or("error", |_| "ok") });
-    let Some(TurnReport { receipt, facts, ran, cited, verification, .. }) = report else { return own };
+    let Some(TurnReport { receipt, facts, ran, changed, cited, verification, .. }) = report else { return own };
     let counted = |tokens: u64| Some(tokens).filter(|tokens| *tokens > 0);
     let more = json!({
         "inputTokens": counted(receipt.usage.input), "outputTokens": counted(receipt.usage.output),
         "facts": Some(facts).filter(|facts| !facts.is_empty()), "ran": ran, "cited": cited, "verified": verification,
+        "changed": changed,
     });
     merged(own, more)
 }
@@ -145,7 +146,7 @@ pub fn request(id: &str, request: &Request, is_own: bool) -> (&'static str, Valu
         "id": id, "command": joined(subject.parts.iter().map(|part| &*part.command).collect()), "line": subject.command,
         "pattern": joined(subject.parts.iter().map(|part| &*part.pattern).collect()), "directory": subject.directory,
         "level": subject.level, "reasons": subject.parts.iter().flat_map(|part| &part.reasons).collect::<Vec<_>>(),
-        "kind": subject.kind, "widestScope": subject.widest_scope,
+        "kind": subject.kind, "widestScope": subject.widest_scope, "cautions": subject.cautions,
     });
     let is_outside = (subject.kind == RequestKind::OutsideSandbox).then_some(true);
     (

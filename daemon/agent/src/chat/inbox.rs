@@ -27,7 +27,7 @@ impl Services {
 /// All of it, with each line of the command set off, so that none can pass for wisp's own.
 fn whole(Request { id, subject, client, thread, .. }: &Request) -> String {
     let level = if subject.kind.is_approval() { format!(" ({})", subject.level) } else { String::new() };
-    let texts = [&subject.command].into_iter().chain(&subject.detail).chain(&subject.options);
+    let texts = [&subject.command].into_iter().chain(&subject.detail).chain(&subject.cautions).chain(&subject.options);
     let lines: String = texts.flat_map(|text| text.split('\n')).map(|line| format!("\n  │ {line}")).collect();
     let place = inert_line(&subject.directory.to_string_lossy()).into_owned();
     format!("{id}  {}{level}{lines}\n  in {place}, asked by {client}/{thread}", subject.title())
@@ -69,13 +69,14 @@ impl Session {
                 return Ok(Said::text(format!("forgot {}", forgotten.ok_or_else(missing)?.pattern)));
             }
             (_, "" | "pending") => return Ok(Said::listing(waiting.iter().map(whole), "Nothing is waiting.")),
-            ("approvals", "approve") if rest.is_empty() => Decision::Approve(Scope::Once),
-            ("approvals", "approve") => Decision::Approve(rest.parse().map_err(Failure::usage)?),
-            ("approvals", "deny") => Decision::Deny(Some(rest.to_owned()).filter(|reason| !reason.is_empty())),
-            ("facts", "keep") => Decision::Keep,
-            ("facts", "drop") => Decision::Drop,
-            ("questions", "answer") => Decision::Reply(rest.into()),
-            ("questions", "decline") => Decision::Decline,
+            ("approvals", "preview") => None,
+            ("approvals", "approve") if rest.is_empty() => Some(Decision::Approve(Scope::Once)),
+            ("approvals", "approve") => Some(Decision::Approve(rest.parse().map_err(Failure::usage)?)),
+            ("approvals", "deny") => Some(Decision::Deny(Some(rest.to_owned()).filter(|reason| !reason.is_empty()))),
+            ("facts", "keep") => Some(Decision::Keep),
+            ("facts", "drop") => Some(Decision::Drop),
+            ("questions", "answer") => Some(Decision::Reply(rest.into())),
+            ("questions", "decline") => Some(Decision::Decline),
             _ => return Err(Failure::usage(format!("/{desk} cannot {verb}; see /help {desk}"))),
         };
         if id.is_empty() {
@@ -92,6 +93,9 @@ impl Session {
         if !self.is_person {
             return Err(Failure::forbidden("only a person can answer; do this in a terminal, with nothing piped in"));
         }
+        let Some(decision) = decision else {
+            return Ok(Said::text(self.visit.inbox().preview(id, &self.lineage.0).await?.text()));
+        };
         let ticket = self.visit.inbox().claim(id, &self.lineage.0)?;
         let subject = &ticket.request.subject;
         let decision = match decision {

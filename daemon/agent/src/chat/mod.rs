@@ -8,9 +8,11 @@ mod models;
 mod settings;
 mod state;
 mod thread;
+mod undo;
 
 pub use state::Tally;
 use wisp_door::{Refusal, Step, Stop};
+use wisp_types::changes::Direction;
 use wisp_types::event::{CommandTyped, Details, Origin, Verdict};
 use wisp_types::thread::Seen;
 use wisp_types::view::{Choice, Page, PageKind, Pick};
@@ -71,6 +73,9 @@ impl Session {
             "/stats" => Said::text(self.tally.describe()),
             "/history" => self.prompts().await?,
             "/audit" => self.audit(rest)?,
+            "/diff" => self.diff(rest)?,
+            "/undo" => self.revert(Direction::Undo, rest).await?,
+            "/redo" => self.revert(Direction::Redo, rest).await?,
             "/mode" => self.set_mode(rest)?,
             "/config" => self.configure(rest)?,
             "/model" => self.switch_model(rest).await?,
@@ -96,7 +101,7 @@ impl Session {
     }
 
     async fn typed_command(&mut self, line: &str, outside_sandbox: bool, stop: &Stop) -> Result<Update, Failure> {
-        let recorder = self.next_turn();
+        let recorder = self.next_turn(line);
         let outcome = self.execute(Step { recorder: &recorder, stop }, line, Origin::Person, outside_sandbox).await?;
         let output = outcome.as_ref().map_or_else(Refusal::to_string, |ran| ran.text());
         if outcome.is_ok() {

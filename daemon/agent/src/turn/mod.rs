@@ -78,6 +78,7 @@ impl Session {
                     seconds: since.elapsed().as_secs_f64(),
                     usage,
                 });
+                self.visit.settle_changes(step.recorder);
                 return Ok(Some(self.report(step, prompt, &text).await));
             }
             Err(halt) => halt,

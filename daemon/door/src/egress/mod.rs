@@ -210,7 +210,8 @@ impl Gatekeeper<'_> {
             widest_scope: remembers.then_some(Scope::Always),
             ..Subject::new(RequestKind::Host, command.clone(), self.directory.into(), Level::Moderate)
         };
-        let answer = self.visit.ask(self.step, subject, &[Item { asked, exact: true, is_cut: false }], true).await;
+        let answer =
+            self.visit.ask(self.step, subject, &[Item { asked, exact: true, is_cut: false }], true, None).await;
         let answer = answer.map(|admitted| admitted.into_reason()).map_err(|refusal| refusal.verdict_and_reason().1);
         answers.insert(command, answer.clone());
         answer

@@ -17,8 +17,9 @@ use wisp_store::secrets::has_marker;
 use wisp_types::event::{Action, FileWrite, Origin, PolicyDecision, Verdict};
 use wisp_types::request::RequestKind;
 use wisp_types::{Level, Mode};
+use wisp_undo::Claim;
 
-use crate::admission::{Authority, Occasion};
+use crate::admission::{Authority, Effect, Occasion};
 use crate::commands::{real_path, recording_refusal};
 use crate::permit::Permit;
 use crate::{Refusal, Step, Visit};
@@ -62,7 +63,12 @@ impl Visit {
             if is_process || is_hidden(&assessment.named_stores) {
                 return Err(private());
             }
-            let occasion = Occasion { kind: RequestKind::Command, directory: &self.caller.directory, detail: None };
+            let occasion = Occasion {
+                kind: RequestKind::Command,
+                directory: &self.caller.directory,
+                detail: None,
+                effect: Effect::None,
+            };
             let admitted = self.admit(step, &assessment, since, occasion).await?;
             if admitted.by() == Authority::Policy && !assessment.named_stores.is_empty() && is_hidden(&BTreeSet::new())
             {
@@ -121,7 +127,12 @@ impl Visit {
             .markers()
             .mask_output(&difference(before.as_deref().unwrap_or_default(), &edited.bytes))
             .into_owned();
-        let occasion = Occasion { kind: RequestKind::Edit, directory: &self.caller.directory, detail: Some(detail) };
+        let occasion = Occasion {
+            kind: RequestKind::Edit,
+            directory: &self.caller.directory,
+            detail: Some(detail),
+            effect: Effect::Edit(&path),
+        };
         let admitted = recording_refusal(step, &decision, self.admit(step, &assessment, since, occasion).await)?;
 
         let event = FileWrite {
@@ -131,9 +142,11 @@ impl Visit {
             bytes_before: before.as_ref().map_or(0, Vec::len) as u64,
             bytes_after: edited.bytes.len() as u64,
         };
+        recording_refusal(step, &decision, self.before_action(step, Claim::File(path.clone())).await)?;
         let replacement = Replacement { path, before, after: edited.bytes, umask: self.caller.umask };
-        disk::write(Permit::issue(replacement, admitted, decision, step.recorder).await?)
-            .map_err(|error| failed(&error))?;
+        let written = disk::write(Permit::issue(replacement, admitted, decision, step.recorder).await?);
+        self.after_action(step).await;
+        written.map_err(|error| failed(&error))?;
         if let Ok(fingerprint) = disk::open(&event.path).and_then(|file| disk::fingerprint(&file))
             && is_known
         {

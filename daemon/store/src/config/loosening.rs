@@ -72,6 +72,9 @@ pub fn loosens(old: &Config, new: &Config) -> bool {
         Runtime::servers().any(|runtime| sends_more(old.backend(runtime), new.backend(runtime))),
         new.verification.mode == VerificationMode::Off && old.verification.mode != VerificationMode::Off,
         old.redaction.enabled && !new.redaction.enabled,
+        old.undo.enabled && !new.undo.enabled,
+        new.undo.max_file_bytes < old.undo.max_file_bytes || new.undo.max_project_bytes < old.undo.max_project_bytes,
+        new.undo.max_store_bytes < old.undo.max_store_bytes || new.undo.keep_days < old.undo.keep_days,
         old.audit.enabled && !new.audit.enabled,
         new.audit.keep_files != 0
             && (new.audit.keep_files != old.audit.keep_files || new.audit.max_file_bytes < old.audit.max_file_bytes),
@@ -95,6 +98,7 @@ mod tests {
             r#"{"ollama":{"baseURL":"https://example.com"}}"#,
             r#"{"mlx":{"trustedPublishers":["someone"]}}"#,
             r#"{"audit":{"enabled":false}}"#,
+            r#"{"undo":{"keepDays":0}}"#,
         ] {
             assert!(loosens(&config("{}"), &config(looser)) && !loosens(&config(looser), &config("{}")), "{looser}");
         }

@@ -50,6 +50,7 @@ settings! {
         inquiry: Inquiry = Inquiry::default(),
         notifications: Notifications = Notifications::default(),
         redaction: Redaction = Redaction::default(),
+        undo: Undo = Undo::default(),
         context: Context = Context::default(),
         facts: Facts = Facts::default(),
         verification: Verification = Verification::default(),
@@ -136,6 +137,13 @@ settings! {
     }
     Redaction {
         enabled: bool = true,
+    }
+    Undo {
+        enabled: bool = true,
+        max_file_bytes: u64 = 50 << 20,
+        max_project_bytes: u64 = 1 << 30,
+        max_store_bytes: u64 = 4 << 30,
+        keep_days: u32 = 14,
     }
     Context {
         target: f64 = 0.6,
