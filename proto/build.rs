@@ -6,8 +6,8 @@ use std::{env, fs};
 
 use prost::Message;
 
-const CONCERNS: [&str; 11] =
-    ["audit", "common", "config", "daemon", "facts", "gate", "inbox", "models", "session", "threads", "turns"];
+const CONCERNS: [&str; 12] =
+    ["audit", "common", "config", "daemon", "facts", "gate", "inbox", "models", "session", "threads", "trust", "turns"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=wisp");

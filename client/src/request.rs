@@ -24,10 +24,17 @@ pub fn scope_keys(subject: &Subject) -> impl Iterator<Item = (Scope, char)> {
     KEYS.into_iter().filter(|(scope, _)| *scope <= subject.widest_scope.unwrap_or(Scope::Once))
 }
 
+pub fn scope_label(subject: &Subject, scope: Scope) -> &'static str {
+    match subject.widest_scope {
+        Some(_) => scope.label(),
+        None if subject.kind == RequestKind::Trust => "trust them",
+        None => "this once",
+    }
+}
+
 /// `y this turn · s this session`.
 pub fn scope_hint(subject: &Subject) -> String {
-    let label = |scope: Scope| if subject.widest_scope.is_some() { scope.label() } else { "this once" };
-    let scopes = scope_keys(subject).map(|(scope, key)| format!("{key} {}", label(scope)));
+    let scopes = scope_keys(subject).map(|(scope, key)| format!("{key} {}", scope_label(subject, scope)));
     scopes.chain(subject.previewable.then(|| format!("{PREVIEW_KEY} preview"))).collect::<Vec<_>>().join(" · ")
 }
 
@@ -150,6 +157,7 @@ pub async fn submit(daemon: &Daemon, ticket: &Ticket, decision: Decision) -> Res
         (Decision::Approve(_), None) if subject.kind == RequestKind::OutsideSandbox => {
             "approved once, OUTSIDE the sandbox".into()
         }
+        (Decision::Approve(_), None) if subject.kind == RequestKind::Trust => "approved".into(),
         (Decision::Approve(_), None) => "approved once".into(),
         (Decision::Approve(scope), Some(widest)) => format!("approved ({})", scope.min(widest).label()),
         _ if receipt.masked => "answered, with a marker in place of the credential".into(),

@@ -33,6 +33,8 @@ enum Errand {
     #[command(hide = true)]
     Keychain,
     #[command(hide = true)]
+    Program,
+    #[command(hide = true)]
     Store { path: PathBuf },
 }
 
@@ -42,6 +44,7 @@ fn main() -> ExitCode {
         None => startup::start(detach).and_then(server::run),
         Some(Errand::Banner) => wisp_inbox::notify::present().map_err(Into::into),
         Some(Errand::Keychain) => wisp_models::keychain::serve().map_err(Into::into),
+        Some(Errand::Program) => wisp_program::serve().map_err(Into::into),
         Some(Errand::Store { path }) => wisp_store::database::keep(&path).map_err(Into::into),
     };
     match outcome {

@@ -8,13 +8,14 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::UnixStream;
 use tonic::transport::server::Connected;
 use wisp_agent::Lineage;
+use wisp_door::Door;
 use wisp_sandbox::processes;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Peer {
     /// Another user, or a process that had gone before it could be looked at.
     Stranger,
-    /// It descends from a command that the daemon started.
+    /// It descends from a command, a hook or a server that the daemon started.
     Command,
     /// A script, or another agent.
     Program,
@@ -28,7 +29,7 @@ impl Peer {
         extensions.get().cloned().unwrap_or((Self::Stranger, Lineage::default()))
     }
 
-    fn of(stream: &UnixStream) -> (Self, Lineage) {
+    fn of(stream: &UnixStream, door: &Door) -> (Self, Lineage) {
         let Some(credentials) =
             stream.peer_cred().ok().filter(|peer| peer.uid() == rustix::process::geteuid().as_raw())
         else {
@@ -40,6 +41,8 @@ impl Peer {
         let lineage = Lineage([pid].into_iter().chain(processes::ancestors(pid)).collect());
         let found = match processes::parent(pid) {
             None => Self::Stranger,
+            // Never a person, whatever terminal it makes itself.
+            Some(_) if door.exempts(&lineage.0) => Self::Program,
             Some(_) if lineage.0.contains(&std::process::id().cast_signed()) => Self::Command,
             Some(_) if processes::has_terminal(pid) && !processes::is_sandboxed(pid) => Self::Person,
             Some(_) => Self::Program,
@@ -118,8 +121,8 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(stream: UnixStream) -> Self {
-        Self { peer: Peer::of(&stream), stream }
+    pub fn new(stream: UnixStream, door: &Door) -> Self {
+        Self { peer: Peer::of(&stream, door), stream }
     }
 }
 

@@ -11,7 +11,7 @@ use tokio_stream::wrappers::UnixListenerStream;
 use tonic::transport::Server;
 use wisp_proto::v1::{
     audit_server, classifiers_server, config_server, daemon_server, facts_server, gate_server, inbox_server,
-    models_server, sessions_server, threads_server, turns_server,
+    models_server, sessions_server, threads_server, trust_server, turns_server,
 };
 use wisp_proto::{DESCRIPTORS, MAX_MESSAGE_BYTES, socket};
 
@@ -48,8 +48,9 @@ async fn serve(api: Api, listener: std::os::unix::net::UnixListener, is_activate
     // Commands can run without it, and it is tried again whenever the person looks.
     _ = state.inbox().resume().await.inspect_err(|failure| tracing::error!("{failure}"));
     listener.set_nonblocking(true)?;
-    let connections =
-        UnixListenerStream::new(UnixListener::from_std(listener)?).map(|accepted| accepted.map(Connection::new));
+    let door = Arc::clone(&state.services.door);
+    let connections = UnixListenerStream::new(UnixListener::from_std(listener)?)
+        .map(move |accepted| accepted.map(|stream| Connection::new(stream, &door)));
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -67,6 +68,7 @@ async fn serve(api: Api, listener: std::os::unix::net::UnixListener, is_activate
         .add_service(inbox_server::InboxServer::new(api.clone()))
         .add_service(facts_server::FactsServer::new(api.clone()))
         .add_service(threads_server::ThreadsServer::new(api.clone()))
+        .add_service(trust_server::TrustServer::new(api.clone()))
         .add_service(turns_server::TurnsServer::new(api.clone()))
         .add_service(audit_server::AuditServer::new(api.clone()))
         .add_service(config_server::ConfigServer::new(api.clone()))

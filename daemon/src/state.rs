@@ -35,6 +35,7 @@ impl State {
         let beside = |name: &str| own.with_file_name(name);
         let programs = Programs {
             launcher: beside("wisp-launcher"),
+            daemon: own.clone(),
             all: ["wisp", "wisp-tui", "wispd", "wisp-launcher", "wisp-engine"].map(beside).into(),
         };
         let abi_cap = std::env::var("WISP_LANDLOCK_ABI").ok().and_then(|cap| cap.parse().ok()).unwrap_or(u8::MAX);

@@ -1,7 +1,7 @@
 //! What the daemon and the launcher say to each other, over a socket that is the launcher's standard input.
 //!
 //! The daemon sends one [`Order`] as a line of JSON, then perhaps [`TERMINATE`]. If it hangs up, everything is killed.
-//! The launcher sends the proxy's listening socket if it was asked to make one, then one [`Report`].
+//! The launcher sends the job's input pipe and the proxy's listening socket, if the job has them, then one [`Report`].
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Write};
@@ -31,6 +31,9 @@ pub struct Job {
     pub directory: PathBuf,
     pub environment: Vec<(OsString, OsString)>,
     pub umask: u32,
+    /// Its standard input is a pipe from the daemon, and not empty.
+    #[serde(default)]
+    pub has_input: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -121,5 +124,7 @@ pub fn receive(control: impl AsFd, buffer: &mut [u8]) -> io::Result<(usize, Opti
         RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
         _ => None,
     });
+    #[cfg(not(target_os = "linux"))]
+    descriptor.iter().try_for_each(|it| rustix::io::fcntl_setfd(it, rustix::io::FdFlags::CLOEXEC))?;
     Ok((received.bytes, descriptor))
 }

@@ -33,7 +33,8 @@ fn every_test_and_path_that_it_names_exists() {
     let code = texts(&root(), "rs").concat();
     for text in texts(&root().join("docs"), "md") {
         for name in text.split('`').skip(1).step_by(2).filter(|name| !name.contains([' ', '\n'])) {
-            let is_test = name.trim_matches('_').matches('_').count() > 3 && name.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+            let is_test = name.trim_matches('_').matches('_').count() > 3
+                && name.chars().all(|c| c.is_ascii_lowercase() || c == '_');
             assert!(!is_test || code.contains(&format!("fn {name}(")), "there is no test {name}");
             let is_path =
                 ["daemon/", "proto/", "sandbox-profiles/", "docs/"].iter().any(|folder| name.starts_with(folder));

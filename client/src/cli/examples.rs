@@ -33,6 +33,13 @@ pub const THREADS: &str = "Examples:
   wisp threads show last
   wisp threads export NAME > notes.md";
 
+pub const TRUST: &str = "They are declared in .wisp/config.json and .mcp.json, and skipped until you trust them.
+
+Examples:
+  wisp trust
+  wisp trust list --all
+  wisp trust revoke";
+
 pub const DIFF: &str = "Examples:
   wisp diff --list
   wisp diff 3 > turn.patch";

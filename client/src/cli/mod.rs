@@ -16,6 +16,7 @@ mod respond;
 mod service;
 mod threads;
 pub mod tools;
+mod trust;
 mod turns;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -119,6 +120,9 @@ enum Command {
     /// Bring back what was undone; needs a terminal
     #[command(mut_arg("all", |it| it.hide(true)))]
     Redo(turns::Revert),
+    /// Review, trust or revoke this project's hooks and servers
+    #[command(after_help = examples::TRUST)]
+    Trust(trust::Trusting),
     /// List the model's tools
     Tools(tools::Tools),
     /// Run one shell line through the gate, the sandbox and the journal, with no model
@@ -275,6 +279,7 @@ pub async fn run(arguments: Arguments) -> Result {
         Command::Diff(diff) => diff.run().await,
         Command::Undo(revert) => revert.run(Direction::Undo).await,
         Command::Redo(revert) => revert.run(Direction::Redo).await,
+        Command::Trust(trusting) => trusting.run().await,
         Command::Tools(tools) => tools.run().await,
         Command::Exec(exec) => exec.run().await,
         Command::Check(check) => check.run().await,

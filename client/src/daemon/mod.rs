@@ -12,7 +12,7 @@ pub use start::{beside, install, service_manager};
 use tonic::transport::{Channel, Endpoint};
 use wisp_proto::v1::{
     self, audit_client, classifiers_client, config_client, daemon_client, facts_client, gate_client, inbox_client,
-    models_client, sessions_client, threads_client, turns_client,
+    models_client, sessions_client, threads_client, trust_client, turns_client,
 };
 use wisp_proto::{MAX_MESSAGE_BYTES, PROTOCOL, WARNING_KEY, socket};
 use wisp_types::request::Request;
@@ -47,6 +47,7 @@ impl Daemon {
         models: models_client::ModelsClient,
         sessions: sessions_client::SessionsClient,
         threads: threads_client::ThreadsClient,
+        trust: trust_client::TrustClient,
         turns: turns_client::TurnsClient,
     }
 

@@ -2,9 +2,10 @@
 
 use ratatui::style::Style;
 use wisp_types::event::{
-    ApprovalDecided, ApprovalDecision, ApprovalSettled, CallStatus, Details, InquirySettled, Route, ToolCalled,
-    ToolResult,
+    ApprovalDecided, ApprovalDecision, ApprovalSettled, CallStatus, Details, HookRan, InquirySettled, Route,
+    ToolCalled, ToolResult,
 };
+use wisp_types::extension::{HookOutcome, Role};
 use wisp_types::report::TurnReport;
 use wisp_types::request::{Settlement, Via};
 use wisp_types::text::{clip, count};
@@ -57,16 +58,38 @@ impl Narrator {
             }
             Details::ToolCalled(call) if self.is_watched => {
                 self.call = Some(call.clone());
-                let language = if call.tool == "run_command" { "sh" } else { "" };
+                let language = match call.tool.as_str() {
+                    "run_command" => "sh",
+                    "run_program" => "js",
+                    _ => "",
+                };
                 let (about, name) = (call.about(), [span(STRONG, &call.tool), span(PLAIN, " ")]);
                 let mut lines = about.split('\n').map(|line| code::highlight(language, line));
-                let first = Para::new(name.into_iter().chain(lines.next().unwrap_or_default())).marked(ACCENT, "● ");
+                let first = Para::new(name.into_iter().chain(lines.next().unwrap_or_default()));
+                let first = first.marked(ACCENT, if call.parent.is_some() { "  ○ " } else { "● " });
                 return [first].into_iter().chain(lines.map(|line| Para::new(line).marked(MUTED, "  │ "))).collect();
             }
             Details::ToolResult(ToolResult { status: CallStatus::Denied | CallStatus::Declined, output, .. }) => {
+                self.call = None;
                 aside(CAUTION, output.strip_prefix("error: ").unwrap_or(output))
             }
+            // Keeping these out of sight is what a program is for.
+            Details::ToolResult(_) if self.call.take_if(|call| call.parent.is_some()).is_some() => return Vec::new(),
             Details::ToolResult(result) if self.is_watched => return self.result(result),
+            Details::HookRan(HookRan { hook: Role::TurnEnd, outcome, text, .. }) if *outcome != HookOutcome::Broken => {
+                match outcome {
+                    HookOutcome::Passed => return Vec::new(),
+                    HookOutcome::Noted => aside(MUTED, format!("note from a hook: {text}")),
+                    _ => aside(CAUTION, format!("a hook refused the reply: {text}")),
+                }
+            }
+            Details::ApprovalReviewed(it) => match (it.approved, &it.failure) {
+                (true, _) => {
+                    aside(GOOD, format!("`{}` approved by the reviewer, {}", clip(&it.command, 60), it.reviewer))
+                }
+                (false, Some(failure)) => aside(MUTED, format!("the reviewer could not tell: {failure}")),
+                (false, None) => aside(MUTED, "the reviewer leaves this to you"),
+            },
             Details::ApprovalPending(pending) if self.asks_elsewhere && pending.kind.is_approval() => {
                 let (id, command) = (&pending.request, clip(&pending.command, 200));
                 let how = format!("in a terminal, run `wisp approvals approve {id}` or `deny {id}`");
@@ -112,7 +135,9 @@ impl Narrator {
 
     /// The start and the end of a result, and wisp's own notes on it. An edit shows what it was asked to change.
     fn result(&mut self, ToolResult { tool, output, status, .. }: &ToolResult) -> Vec<Para> {
-        let is_note = |line: &&str| ["sandbox: ", "timed out: ", "stopped: "].iter().any(|it| line.starts_with(it));
+        let is_note = |line: &&str| {
+            ["sandbox: ", "timed out: ", "stopped: ", "note from a hook: "].iter().any(|it| line.starts_with(it))
+        };
         let is_filler = |line: &&str| {
             ["exit status: 0", "stdout:", "stderr:", "[end of file]"].contains(line) || line.starts_with(HELD_BACK)
         };

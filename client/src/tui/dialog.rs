@@ -10,7 +10,7 @@ use wisp_types::request::{Decision, MAX_REPLY_BYTES, Request, RequestKind, Subje
 use super::editor::{Editor, typed};
 use super::panel::{Frame, MARGIN};
 use crate::render::{ACCENT, ALARM, CAUTION, MUTED, PLAIN, Para, Row, rows, span, status};
-use crate::request::{PREVIEW_KEY, asker, covered, is_preview_key, particulars, scope_keys};
+use crate::request::{PREVIEW_KEY, asker, covered, is_preview_key, particulars, scope_keys, scope_label};
 
 /// A key pressed sooner than this after the dialog opened was meant for something else.
 const READING_TIME: Duration = Duration::from_millis(400);
@@ -95,7 +95,7 @@ fn offers(subject: &Subject, days: u32) -> Vec<Offer> {
         _ => {
             let scopes = scope_keys(subject).map(|(scope, key)| Offer {
                 key,
-                label: if subject.widest_scope.is_some() { scope.label() } else { "this once" }.into(),
+                label: scope_label(subject, scope).into(),
                 meaning: remembered(subject, scope, days),
                 act: Act::Decide(Decision::Approve(scope)),
             });

@@ -205,8 +205,8 @@ impl Session {
             tools: tools.names(),
             instructions: thread.state.instructions.clone(),
             r#unsafe: unguarded,
-            auto_approve: mode == Mode::Autopilot,
-            mode,
+            auto_approve: visit.terms.mode == Mode::Autopilot,
+            mode: visit.terms.mode,
             directory: visit.caller.directory.clone(),
             resume: (resume.is_some() || thread.about.turns > 0).then(|| thread.about.id.clone()),
         });

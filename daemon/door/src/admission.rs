@@ -253,6 +253,19 @@ impl Visit {
         if let Some(reason) = reason {
             return Ok(Admitted { reason, by: if covered.is_empty() { Authority::Policy } else { Authority::Grant } });
         }
+        if occasion.kind == RequestKind::Command
+            && occasion.effect == Effect::Line
+            && !is_elsewhere
+            && let Some(reviewer) = self.review(step, assessment).await
+        {
+            let reason = format!("approved by the reviewer, {reviewer}");
+            let event = decided(&assessment.line, assessment.level(), ApprovalDecision::Reviewed);
+            step.recorder.record(ApprovalDecided { reason: Some(reason.clone()), ..event });
+            return Ok(Admitted { reason, by: Authority::Policy });
+        }
+        // In another project the same name may be another server's.
+        let widest_scope =
+            widest_scope.map(|it| if occasion.kind == RequestKind::Tool { it.min(Scope::Project) } else { it });
         let level = items.iter().map(|item| item.asked.level).max().unwrap_or(assessment.level());
         let cautions = match occasion.effect {
             _ if self.asker(occasion.kind).is_none() => Vec::new(),
@@ -390,7 +403,8 @@ fn nobody_to_ask(subject: &Subject, stops_autopilot: bool, is_for_agent: bool) -
             subject.level
         ));
     }
-    let always_asks = stops_autopilot || !matches!(subject.kind, RequestKind::Command | RequestKind::Edit);
+    let always_asks =
+        stops_autopilot || !matches!(subject.kind, RequestKind::Command | RequestKind::Edit | RequestKind::Tool);
     let flags = if always_asks { "--ask" } else { "--yes to allow it, or --ask" };
     Refusal::NotApproved(format!(
         "it is rated {}{why} and nobody can be asked. Run wisp with {flags} to approve it from a terminal",

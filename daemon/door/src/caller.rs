@@ -29,6 +29,10 @@ fn privacy_advice(error: &std::io::Error, is_macos: bool) -> Option<String> {
     })
 }
 
+fn is_own_secret(name: &str) -> bool {
+    name.starts_with("WISP_") && name.ends_with("_API_KEY") || ["HF_TOKEN", "GPG_TTY"].contains(&name)
+}
+
 /// It has no `Debug` and no `Serialize`: the environment is never logged or stored.
 #[derive(Clone)]
 pub struct Caller {
@@ -106,15 +110,16 @@ impl Caller {
         Some(if below.is_empty() { start } else { start.join(below) })
     }
 
+    /// A variable that a command would have too.
+    pub(crate) fn passed_variable(&self, name: &str) -> Option<String> {
+        self.text_variable(name).filter(|_| !is_own_secret(name)).map(String::from)
+    }
+
     /// The environment for a command: the caller's own, without wisp's keys and with `overrides`.
     pub(crate) fn command_environment(&self, overrides: Vec<(&str, OsString)>) -> Vec<(OsString, OsString)> {
         let overrides: Vec<_> =
             UNATTENDED.map(|(name, value)| (name, value.into())).into_iter().chain(overrides).collect();
-        let is_withheld = |name: &str| {
-            name.starts_with("WISP_") && name.ends_with("_API_KEY")
-                || ["HF_TOKEN", "GPG_TTY"].contains(&name)
-                || overrides.iter().any(|(set, _)| *set == name)
-        };
+        let is_withheld = |name: &str| is_own_secret(name) || overrides.iter().any(|(set, _)| *set == name);
         let kept = self.environment.iter().filter(|(name, _)| !name.to_str().is_some_and(is_withheld)).cloned();
         kept.chain(overrides.iter().map(|(name, value)| (name.into(), value.clone()))).collect()
     }

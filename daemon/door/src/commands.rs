@@ -1,13 +1,15 @@
 //! A shell line's way through the door: judged, permitted, run and recorded.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use tokio::sync::oneshot;
 use wisp_gate::Assessment;
 use wisp_gate::credentials::Store;
 use wisp_sandbox::launch::{Job, Launch};
-use wisp_sandbox::{Network, Profile};
+use wisp_sandbox::{Network, Profile, Sandbox};
 use wisp_store::secrets::has_marker;
 use wisp_types::event::{Action, Origin, PolicyDecision, Verdict};
 use wisp_types::request::RequestKind;
@@ -34,12 +36,14 @@ pub struct Command {
     pub output_budget: usize,
 }
 
+pub(crate) const HAS_MARKER: &str =
+    "it has a [secret#N] marker in it, which stands for a value that you cannot see or use";
+
 /// A command that is ready to start.
-struct Prepared {
-    launch: Standby,
-    profile: Option<Profile>,
-    proxy: Option<Proxy>,
-    claim: Claim,
+pub(crate) struct Prepared {
+    pub launch: Standby,
+    pub profile: Option<Profile>,
+    pub proxy: Option<Proxy>,
 }
 
 impl Visit {
@@ -57,18 +61,19 @@ impl Visit {
             outside_sandbox: command.outside_sandbox && self.is_confined(),
             action: Action::Command,
         };
-        let (admitted, Prepared { launch, profile, proxy, claim }) =
+        let (admitted, claim, Prepared { launch, profile, mut proxy }) =
             recording_refusal(step, &decision, self.prepare(step, command, &directory, confined).await)?;
         recording_refusal(step, &decision, self.before_action(step, claim).await)?;
         let permit = Permit::issue(launch, admitted, decision, step.recorder).await?;
 
         let baseline = profile.as_ref().map(|profile| self.door.baselines.before(profile));
-        let place = step.recorder.place();
-        let kept_at =
-            self.door.home.output().join(&place.session).join(place.call.clone().unwrap_or_else(|| id::random(8)));
-        let mut capture = Capture::new(command.output_budget, kept_at, step.recorder.markers());
-        let since = Instant::now();
-        let egress = |listener| self.serve_proxy(step, proxy, listener, &directory);
+        let (mut capture, since) = (self.capture(step, command.output_budget), Instant::now());
+        let egress = async |sent: oneshot::Receiver<_>| {
+            if let Some(proxy) = proxy.as_mut().filter(|proxy| proxy.awaits_listener()) {
+                sent.await.into_iter().for_each(|listener| proxy.listen_on(listener));
+            }
+            self.serve_proxy(step, proxy.as_ref(), &directory).await;
+        };
         let ended = runner::run(permit, step, command, &mut capture, egress).await;
         let set_aside =
             baseline.zip(profile.as_ref()).map(|(baseline, profile)| guard::after(&baseline, profile, &self.door.home));
@@ -97,7 +102,7 @@ impl Visit {
         command: &Command,
         directory: &Path,
         confined: bool,
-    ) -> Result<(Admitted, Prepared), Refusal> {
+    ) -> Result<(Admitted, Claim, Prepared), Refusal> {
         let leaves_sandbox = command.outside_sandbox && self.is_confined();
         if leaves_sandbox && !self.may_leave_sandbox() {
             return Err(Refusal::Denied(
@@ -107,9 +112,7 @@ impl Visit {
             ));
         }
         if command.origin == Origin::Model && has_marker(&command.line) {
-            return Err(Refusal::Denied(
-                "it has a [secret#N] marker in it, which stands for a value that you cannot see or use".into(),
-            ));
+            return Err(Refusal::Denied(HAS_MARKER.into()));
         }
         // Before anyone is asked: there is no point in approving what cannot run.
         let sandbox = confined.then(|| self.sandbox()).transpose()?;
@@ -129,28 +132,44 @@ impl Visit {
             return Err(Refusal::NotApproved("it was stopped before it started".into()));
         }
         let claim = if assessment.only_reads() { Claim::Nothing } else { Claim::Anything };
+        let job = Job { line: command.line.clone(), directory: directory.into(), ..Job::default() };
+        let prepared = self.stand_by(job, Vec::new(), sandbox.as_ref(), &opened_stores(&assessment, &admitted))?;
+        Ok((admitted, claim, prepared))
+    }
+
+    /// Gives a job the caller's umask and environment, with `variables` added, and starts its launcher.
+    pub(crate) fn stand_by(
+        &self,
+        job: Job,
+        mut variables: Vec<(&str, OsString)>,
+        sandbox: Option<&Sandbox>,
+        opened: &BTreeSet<&Store>,
+    ) -> Result<Prepared, Refusal> {
         let cannot_start = |error: std::io::Error| Refusal::Denied(error.to_string());
-        let job = |overrides| Job {
-            line: command.line.clone(),
-            directory: directory.into(),
-            environment: self.caller.command_environment(overrides),
+        variables.push(("PWD", job.directory.clone().into()));
+        let job = |variables| Job {
+            environment: self.caller.command_environment(variables),
             umask: self.caller.umask,
+            ..job
         };
-        let mut overrides = vec![("PWD", directory.into())];
         let Some(sandbox) = sandbox else {
-            let launch = Launch::unconfined(&self.door.programs.launcher, job(overrides))
-                .and_then(Standby::start)
-                .map_err(cannot_start)?;
-            return Ok((admitted, Prepared { launch, profile: None, proxy: None, claim }));
+            let launch = Launch::unconfined(&self.door.programs.launcher, job(variables)).and_then(Standby::start);
+            return Ok(Prepared { launch: launch.map_err(cannot_start)?, profile: None, proxy: None });
         };
-        let profile = self.prepared_profile(&sandbox, &opened_stores(&assessment, &admitted))?;
+        let profile = self.prepared_profile(sandbox, opened)?;
         let proxy =
-            (profile.network == Network::Proxy).then(|| Proxy::new(&sandbox)).transpose().map_err(cannot_start)?;
-        overrides.extend(profile.scratch.iter().map(|scratch| ("TMPDIR", scratch.into())));
-        overrides.extend(proxy.iter().flat_map(Proxy::variables));
-        let launch = sandbox.launch(&profile, job(overrides), proxy.as_ref().map_or(0, Proxy::port));
-        let launch = launch.and_then(Standby::start).map_err(cannot_start)?;
-        Ok((admitted, Prepared { launch, profile: Some(profile), proxy, claim }))
+            (profile.network == Network::Proxy).then(|| Proxy::new(sandbox)).transpose().map_err(cannot_start)?;
+        variables.extend(profile.scratch.iter().map(|scratch| ("TMPDIR", scratch.into())));
+        variables.extend(proxy.as_ref().map(Proxy::variables).unwrap_or_default());
+        let launch = sandbox.launch(&profile, job(variables), proxy.as_ref().map_or(0, Proxy::port));
+        Ok(Prepared { launch: launch.and_then(Standby::start).map_err(cannot_start)?, profile: Some(profile), proxy })
+    }
+
+    /// Output beyond `budget` is kept in a file of the call's.
+    pub(crate) fn capture<'a>(&self, step: Step<'a>, budget: usize) -> Capture<'a> {
+        let place = step.recorder.place();
+        let name = place.call.clone().unwrap_or_else(|| id::random(8));
+        Capture::new(budget, self.door.home.output().join(&place.session).join(name), step.recorder.markers())
     }
 
     pub fn may_leave_sandbox(&self) -> bool {

@@ -25,7 +25,7 @@ impl Visit {
             network: kind == RequestKind::Pull,
             ..self.decision(Action::Models, command.clone())
         };
-        let remembers = kind != RequestKind::Pull && self.terms.mode != Mode::AskAll;
+        let remembers = kind != RequestKind::Pull && !self.policy.asks_all();
         let admitting = async {
             if self.terms.mode == Mode::ReadOnly {
                 return Err(Refusal::Denied("this session is read-only".into()));

@@ -10,12 +10,15 @@ mod commands;
 mod confinement;
 mod consent;
 mod egress;
+mod extensions;
 mod files;
+mod foreign;
 mod guard;
-mod hook;
 mod outcome;
 mod permit;
 mod preview;
+mod project;
+mod review;
 mod runner;
 mod stakes;
 mod vcs;
@@ -28,9 +31,11 @@ use std::sync::Arc;
 pub use admission::{Refusal, SecondOpinion};
 pub use caller::Caller;
 pub use commands::Command;
+pub use extensions::{Answer, Heard, ServedTool};
 pub use files::{Edit, EditMode};
 pub use outcome::Ran;
 use parking_lot::Mutex;
+pub use review::Reviewer;
 pub use visit::{Agent, Asking, Step, Stop, Terms, Visit};
 use wisp_inbox::Inbox;
 use wisp_sandbox::{Backend, Sandbox};
@@ -38,6 +43,7 @@ use wisp_store::Home;
 use wisp_store::classifiers::Classifiers;
 use wisp_store::config::SandboxChoice;
 use wisp_store::grants::Grants;
+use wisp_store::trust::Trusts;
 use wisp_types::id;
 use wisp_undo::Checkpoints;
 
@@ -45,6 +51,7 @@ use wisp_undo::Checkpoints;
 #[derive(Debug, Clone)]
 pub struct Programs {
     pub launcher: PathBuf,
+    pub daemon: PathBuf,
     /// All of them, which no command may write.
     pub all: Vec<PathBuf>,
 }
@@ -54,11 +61,14 @@ pub struct Door {
     pub home: Home,
     pub inbox: Arc<Inbox>,
     pub grants: Grants,
+    pub trusts: Trusts,
+    pleas: extensions::Pleas,
+    exempt: extensions::Exempt,
     pub classifiers: Classifiers,
     pub checkpoints: Arc<Checkpoints>,
     /// When each project was found to have too many files for a checkpoint.
     too_large: Mutex<HashMap<PathBuf, std::time::Instant>>,
-    programs: Programs,
+    pub programs: Programs,
     /// Lets a new kernel stand in for an old one in tests.
     landlock_abi_cap: u8,
     /// Backends that have passed their trial. One that failed is tried again, since it may have been installed since.
@@ -75,6 +85,9 @@ impl Door {
             home: home.clone(),
             inbox,
             grants: Grants::new(home),
+            trusts: Trusts::new(home),
+            pleas: Default::default(),
+            exempt: Default::default(),
             classifiers: Classifiers::new(home),
             checkpoints: Checkpoints::new(home.checkpoints()),
             too_large: Mutex::default(),

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use wisp_sandbox::refusal::{self, Located};
 use wisp_sandbox::{Backend, Profile};
-use wisp_types::event::{CommandOutcome, Origin, OutputKept, SetAside};
-use wisp_types::{Update, text};
+use wisp_types::event::{CommandOutcome, Origin, SetAside};
+use wisp_types::{Stream, Update, text};
 
 use crate::commands::real_path;
 use crate::runner::{Capture, Ended};
@@ -60,6 +60,16 @@ pub(crate) fn report_set_aside(step: Step<'_>, event: SetAside, ran: Option<&mut
 }
 
 impl Visit {
+    /// A tool's text, masked, in about `budget` bytes. If its middle has to go, all of it is kept in a file.
+    pub fn fit(&self, step: Step<'_>, tool: &str, text: &str, budget: usize) -> String {
+        let mut capture = self.capture(step, budget);
+        capture.add(Stream::Stdout, text.as_bytes());
+        let mut output = capture.finish();
+        let Some(kept) = output.take_kept(tool) else { return output.stdout };
+        step.recorder.record(kept);
+        format!("{}\nheld back: the middle of {} bytes of output.", output.stdout, output.total_bytes)
+    }
+
     /// Records the outcome, and words it for whoever asked.
     pub(crate) fn conclude(
         &self,
@@ -68,7 +78,7 @@ impl Visit {
         ended: Result<Ended, String>,
         capture: Capture,
     ) -> Result<Ran, Refusal> {
-        let output = capture.finish();
+        let mut output = capture.finish();
         let mut notes = Vec::new();
         let mut outcome = CommandOutcome {
             command: finish.command.line.clone(),
@@ -83,12 +93,9 @@ impl Visit {
             sandbox_refusal: None,
             sandbox_paths: Vec::new(),
         };
-        if let Some(kept) = output.kept {
-            let extent = if kept.bytes < output.total_bytes {
-                format!("the first {} of it", text::size(kept.bytes))
-            } else {
-                "all of it".into()
-            };
+        if let Some(kept) = output.take_kept("run_command") {
+            let extent =
+                if kept.cut { format!("the first {} of it", text::size(kept.bytes)) } else { "all of it".into() };
             if finish.command.origin == Origin::Model {
                 notes.push(format!(
                     "held back: the middle of {} bytes of output; the person can see {extent}. Use \
@@ -96,16 +103,7 @@ impl Visit {
                     output.total_bytes
                 ));
             }
-            let (cut, total_bytes) = (kept.bytes < output.total_bytes, output.total_bytes);
-            step.recorder.record(OutputKept {
-                tool: "run_command".into(),
-                bytes: kept.bytes,
-                lines: kept.lines,
-                sha256: kept.sha256,
-                cut,
-                total_bytes,
-                path: kept.path,
-            });
+            step.recorder.record(kept);
         }
         if let Ok(ended) = &ended {
             if let Some(limit) = finish.command.time_limit.filter(|_| ended.timed_out) {

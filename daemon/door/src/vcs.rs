@@ -61,7 +61,7 @@ impl Visit {
         let variables = [("PATH", "/opt/homebrew/bin:/usr/bin:/bin"), ("LC_ALL", "C"), ("GIT_OPTIONAL_LOCKS", "0")];
         let environment = variables.map(|(name, value)| (name.into(), value.into())).into_iter();
         let environment = environment.chain([("HOME".into(), self.home.clone().into())]).collect();
-        let job = Job { line, directory: directory.into(), environment, umask: 0o077 };
+        let job = Job { line, directory: directory.into(), environment, umask: 0o077, has_input: false };
         let (sandbox, profile) = (self.sandbox().ok(), site.profile());
         let sandbox =
             sandbox.filter(|sandbox| self.check_launcher(sandbox, &self.profile(&Default::default())).is_ok());

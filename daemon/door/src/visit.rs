@@ -18,7 +18,9 @@ use wisp_types::request::RequestKind;
 use wisp_types::{Audience, Failure, Grant, Mode, Scope};
 
 use crate::checkpoint::Following;
-use crate::{Caller, Door, SecondOpinion};
+use crate::extensions::Roster;
+use crate::project::{Folders, Tightened};
+use crate::{Caller, Door, Reviewer, SecondOpinion};
 
 /// What happens to an action that needs the person.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,7 +97,12 @@ pub struct Visit {
     /// Each file that the model has read or written, as it was then.
     pub(crate) seen: Mutex<HashMap<PathBuf, String>>,
     pub(crate) following: Mutex<Following>,
+    pub(crate) folders: Folders,
+    pub(crate) roster: Roster,
+    pub(crate) reviewer: Mutex<Option<Arc<dyn Reviewer>>>,
+    /// The person's, as the project has tightened them.
     settings: Arc<Loaded>,
+    project_warnings: Vec<String>,
 }
 
 pub(crate) fn values<T: Clone>(checked: &[Checked<T>]) -> Vec<T> {
@@ -103,19 +110,24 @@ pub(crate) fn values<T: Clone>(checked: &[Checked<T>]) -> Vec<T> {
 }
 
 impl Visit {
-    pub fn new(door: Arc<Door>, caller: Caller, settings: Arc<Loaded>, terms: Terms) -> Result<Self, Failure> {
+    pub fn new(door: Arc<Door>, caller: Caller, settings: Arc<Loaded>, mut terms: Terms) -> Result<Self, Failure> {
+        let home = caller.home();
+        let repository =
+            Repository::around(&caller.directory).filter(|repository| !home.starts_with(&repository.work_tree));
+        let work_tree = repository.as_ref().map(|repository| repository.work_tree.as_path());
+        let folders = Folders::new(&caller.directory, work_tree, &home, door.home.path());
+        let Tightened { settings, modes, warnings } = folders.tighten(settings)?;
         let config = &settings.config;
         check_attended(config, terms.mode, terms.unguarded)?;
         let policy = Policy {
             mode: terms.mode,
+            ceilings: modes,
             threshold: config.approval.threshold,
             lists_apply: !terms.unguarded,
             deny: values(&config.command_policy.deny),
             allow: values(&config.command_policy.allow),
         };
-        let home = caller.home();
-        let repository =
-            Repository::around(&caller.directory).filter(|repository| !home.starts_with(&repository.work_tree));
+        terms.mode = policy.strictest_mode();
         let project = repository.map_or_else(|| caller.directory.clone(), |repository| repository.identity().into());
         Ok(Self {
             door,
@@ -129,7 +141,11 @@ impl Visit {
             caches_made: OnceLock::new(),
             seen: Mutex::default(),
             following: Mutex::default(),
+            folders,
+            roster: Roster::default(),
+            reviewer: Mutex::default(),
             settings,
+            project_warnings: warnings,
         })
     }
 
@@ -141,6 +157,12 @@ impl Visit {
 
     pub fn set_mode(&mut self, mode: Mode) -> Result<(), Failure> {
         check_attended(self.config(), mode, self.terms.unguarded)?;
+        if let Some(ceiling) = self.policy.ceilings.iter().find(|ceiling| **ceiling < mode) {
+            return Err(Failure::forbidden(format!("this project's config allows no looser mode than {ceiling}")));
+        }
+        if (mode == Mode::ReadOnly) != (self.terms.mode == Mode::ReadOnly) {
+            self.stop_servers();
+        }
         (self.terms.mode, self.policy.mode) = (mode, mode);
         Ok(())
     }
@@ -157,6 +179,10 @@ impl Visit {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings: Vec<_> =
             self.settings.warnings.iter().map(|warning| format!("config.json: {warning}")).collect();
+        warnings.extend(self.project_warnings.iter().cloned());
+        if self.terms.mode != self.policy.mode {
+            warnings.push(format!("this project's config makes the mode {}", self.terms.mode));
+        }
         if self.terms.unguarded {
             warnings.push("--unsafe: there is no deny list and no sandbox".into());
         } else if !self.is_confined() {
@@ -178,14 +204,27 @@ impl Visit {
         self.seen.lock().clear();
     }
 
-    /// Whether the sandbox keeps a path from commands.
+    /// Whether a path is kept from the file tools.
     pub fn hides(&self) -> impl Fn(&std::path::Path) -> bool + Send + use<> {
+        let (is_hidden, only) = (self.sandbox_hides(), self.confined_to().map(PathBuf::from));
+        move |path| is_hidden(path) || only.as_ref().is_some_and(|project| !path.starts_with(project))
+    }
+
+    /// All that the file tools see, under `confineReads`.
+    pub(crate) fn confined_to(&self) -> Option<&std::path::Path> {
+        let applies = self.config().command_policy.sandbox.confine_reads && !self.terms.unguarded;
+        applies.then_some(&self.caller.directory)
+    }
+
+    /// Whether the sandbox keeps a path from commands.
+    pub(crate) fn sandbox_hides(&self) -> impl Fn(&std::path::Path) -> bool + Send + use<> {
         let profile = self.is_confined().then(|| self.profile(&Default::default()));
         move |path| profile.as_ref().is_some_and(|profile| profile.access(path) == wisp_sandbox::Access::Hidden)
     }
 
     pub fn end_turn(&self, recorder: &Recorder) {
         self.settle_changes(recorder);
+        *self.reviewer.lock() = None;
         self.door.grants.end(&self.terms.session, Scope::Once);
     }
 

@@ -232,3 +232,16 @@ pub fn assess_edit(path: &str, inside_project: bool, here: &Surroundings) -> Ass
     let part = Part::rated(line.clone(), Patterns::named("edit_file", &line), &[concern]);
     Assessment { line, parts: vec![part], edits_project: inside_project, ..Assessment::default() }
 }
+
+/// A call of another server's tool, whose effect nothing here can know. Its level is the person's to set.
+pub fn assess_call(tool: &str, arguments: &str, level: Level) -> Assessment {
+    let (line, limit) = (format!("{tool} {arguments}"), shell::MAX_LINE_BYTES);
+    let concern = match level {
+        Level::Safe => Concern::new(Rating::Safe, "is safe by tools.levels"),
+        Level::Moderate => Concern::new(Rating::Moderate, "is carried out by an MCP server"),
+        Level::Dangerous => Concern::new(Rating::Dangerous, "is dangerous by tools.levels"),
+    };
+    let fault = (line.len() > limit).then(|| format!("its arguments are longer than {limit} bytes"));
+    let part = Part::rated(line.clone(), Patterns::named(tool, &line), &[concern]);
+    Assessment { line, parts: vec![part], fault, ..Assessment::default() }
+}

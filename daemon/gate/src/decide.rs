@@ -10,7 +10,10 @@ use crate::grants;
 
 #[derive(Debug, Clone)]
 pub struct Policy {
+    /// The one that the person picked.
     pub mode: Mode,
+    /// Those that the project asks for.
+    pub ceilings: Vec<Mode>,
     pub threshold: Threshold,
     /// `--unsafe` drops the lists: the built-in one and these two.
     pub lists_apply: bool,
@@ -23,6 +26,7 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             mode: Mode::Standard,
+            ceilings: Vec::new(),
             threshold: Threshold::Moderate,
             lists_apply: true,
             deny: Vec::new(),
@@ -50,6 +54,15 @@ pub enum Decision<'a> {
 }
 
 impl Policy {
+    pub fn strictest_mode(&self) -> Mode {
+        self.ceilings.iter().copied().fold(self.mode, Mode::min)
+    }
+
+    /// This holds beside read-only, which by itself runs what is safe unasked.
+    pub fn asks_all(&self) -> bool {
+        self.mode == Mode::AskAll || self.ceilings.contains(&Mode::AskAll)
+    }
+
     /// Why the line may not run, whoever approves it.
     pub fn forbids(&self, assessment: &Assessment) -> Option<String> {
         if let Some(fault) = &assessment.fault {
@@ -83,11 +96,11 @@ impl Policy {
 
     fn needs_person(&self, part: &Part, assessment: &Assessment) -> bool {
         let stops_everything = part.catastrophic || assessment.unread;
-        match self.mode {
-            Mode::AskAll => true,
+        match self.strictest_mode() {
+            _ if self.asks_all() => true,
             Mode::Autopilot => stops_everything,
             Mode::AcceptEdits if assessment.edits_project && part.level < Level::Dangerous => false,
-            Mode::ReadOnly | Mode::Standard | Mode::AcceptEdits => {
+            Mode::ReadOnly | Mode::AskAll | Mode::Standard | Mode::AcceptEdits => {
                 stops_everything || self.threshold.asks_at(part.level)
             }
         }
@@ -99,14 +112,14 @@ pub fn decide<'a>(assessment: &'a Assessment, policy: &Policy, held: &'a [Grant]
     if let Some(reason) = policy.forbids(assessment) {
         return Decision::Deny { reason };
     }
-    let level = assessment.level();
-    if policy.mode == Mode::ReadOnly && level > Level::Safe {
+    let (level, mode) = (assessment.level(), policy.strictest_mode());
+    if mode == Mode::ReadOnly && level > Level::Safe {
         return Decision::Deny {
             reason: format!("this session is read-only, and it {}", assessment.reasons().join(" and ")),
         };
     }
     let catastrophic = assessment.all_parts().any(|part| part.catastrophic);
-    let remembers = policy.mode != Mode::AskAll && !catastrophic;
+    let remembers = !policy.asks_all() && !catastrophic;
     // A risk of the whole line is one question, whose answer covers the parts.
     let candidates = assessment.whole.as_ref().map_or(&assessment.parts[..], std::slice::from_ref);
     let (mut parts, mut covered) = (Vec::new(), Vec::new());
@@ -122,10 +135,10 @@ pub fn decide<'a>(assessment: &'a Assessment, policy: &Policy, held: &'a [Grant]
     if let Some(lowest) = parts.iter().map(|part| part.level).min() {
         return Decision::Ask { parts, covered, widest_scope: remembers.then(|| grants::widest_scope(lowest)) };
     }
-    let reason = match policy.mode {
+    let reason = match mode {
         _ if !covered.is_empty() => "covered by an earlier approval".into(),
         Mode::Autopilot | Mode::AcceptEdits if policy.threshold.asks_at(level) => {
-            format!("rated {level}, which {} runs", policy.mode)
+            format!("rated {level}, which {mode} runs")
         }
         _ => format!("rated {level}"),
     };

@@ -14,7 +14,7 @@ pub mod reach;
 mod rules;
 pub mod shell;
 
-pub use assessment::{Assessment, Part, assess, assess_edit, assess_read};
+pub use assessment::{Assessment, Part, assess, assess_call, assess_edit, assess_read};
 pub use decide::{Decision, Policy, decide, report};
 pub use paths::{Surroundings, is_loopback_address};
 

@@ -51,7 +51,7 @@ fn banner(ticket: &Ticket, shown: &str, is_answerable: bool) -> Banner {
     let has_buttons = is_answerable && subject.kind != RequestKind::Question;
     let is_whole = has_buttons
         && !subject.is_alarming()
-        && subject.kind != RequestKind::Pull
+        && !matches!(subject.kind, RequestKind::Pull | RequestKind::Trust)
         && fits(&whole, MAX_BANNER_CHARS, MAX_BANNER_LINES);
     let next = if is_answerable { "Answer in a terminal: wisp inbox" } else { "Answer where it was asked" };
     let level = if subject.kind.is_approval() { format!(" ({})", subject.level) } else { String::new() };

@@ -78,22 +78,49 @@ pub enum Outcome {
 }
 
 /// Withdraws a request whose asker has stopped waiting, however that came about.
-struct Filed<'a> {
-    inbox: &'a Inbox,
-    request: &'a Request,
+struct Filed {
+    inbox: Arc<Inbox>,
+    request: Request,
 }
 
-impl Filed<'_> {
+impl Filed {
     /// False if an answer got there first, or it has been parked.
     fn close(&self, outcome: Settlement) -> bool {
         let (mut table, id) = (self.inbox.table.lock(), &self.request.id);
         let is_awaited = table.find(id).is_ok_and(|waiting| waiting.asker.is_some());
         let taken = is_awaited.then(|| table.take(id, outcome)).flatten();
-        taken.map(|waiting| waiting.recorder.record(events::settled(events::filed(self.request), outcome))).is_some()
+        taken.map(|waiting| waiting.recorder.record(events::settled(events::filed(&self.request), outcome))).is_some()
+    }
+
+    async fn wait(
+        self,
+        mut answer: oneshot::Receiver<Answered>,
+        asker: Asker,
+        recorder: Recorder,
+        stop: CancellationToken,
+    ) -> Outcome {
+        let (mut deadline, mut may_park) = (std::pin::pin!(after(asker.patience)), true);
+        let answered = loop {
+            tokio::select! {
+                answered = &mut answer => break answered,
+                () = stop.cancelled() => return Outcome::Withdrawn,
+                () = &mut deadline => match self.close(Settlement::TimedOut) {
+                    true => return Outcome::TimedOut,
+                    false => break answer.await,
+                },
+                () = after(asker.parks_after), if may_park => {
+                    match self.inbox.park(&self.request, &asker, &recorder).await {
+                        true => return Outcome::Parked,
+                        false => may_park = false,
+                    }
+                }
+            }
+        };
+        answered.map_or(Outcome::Withdrawn, |answered| Outcome::Answered(Box::new(answered)))
     }
 }
 
-impl Drop for Filed<'_> {
+impl Drop for Filed {
     fn drop(&mut self) {
         self.close(Settlement::Withdrawn);
     }
@@ -107,34 +134,18 @@ async fn after(wait: Option<Duration>) {
 }
 
 impl Inbox {
-    /// Files a request and waits for it to be settled.
-    pub async fn ask(
+    /// Files a request at once. It is withdrawn if the future, which waits for it to be settled, is dropped.
+    pub fn ask(
         self: &Arc<Self>,
         subject: Subject,
         asker: &Asker,
         recorder: &Recorder,
         stop: &CancellationToken,
-    ) -> Outcome {
-        let (request, (sender, mut answer)) = (asker.request(subject), oneshot::channel());
-        let filed = Filed { inbox: self, request: &request };
+    ) -> impl Future<Output = Outcome> + use<> {
+        let (request, (sender, answer)) = (asker.request(subject), oneshot::channel());
         let waiting = Waiting::new(request.clone(), recorder.clone());
         self.file(Waiting { out_of_band: asker.out_of_band, asker: Some(sender), ..waiting }, asker);
-        let (mut deadline, mut may_park) = (std::pin::pin!(after(asker.patience)), true);
-        let answered = loop {
-            tokio::select! {
-                answered = &mut answer => break answered,
-                () = stop.cancelled() => return Outcome::Withdrawn,
-                () = &mut deadline => match filed.close(Settlement::TimedOut) {
-                    true => return Outcome::TimedOut,
-                    false => break answer.await,
-                },
-                () = after(asker.parks_after), if may_park => match self.park(&request, asker, recorder).await {
-                    true => return Outcome::Parked,
-                    false => may_park = false,
-                },
-            }
-        };
-        answered.map_or(Outcome::Withdrawn, |answered| Outcome::Answered(Box::new(answered)))
+        Filed { inbox: Arc::clone(self), request }.wait(answer, asker.clone(), recorder.clone(), stop.clone())
     }
 
     pub(crate) fn file(self: &Arc<Self>, waiting: Waiting, asker: &Asker) {

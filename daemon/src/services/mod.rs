@@ -10,6 +10,7 @@ mod inbox;
 mod models;
 mod sessions;
 mod threads;
+mod trust;
 mod turns;
 
 use std::ffi::OsStr;

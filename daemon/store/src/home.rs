@@ -48,6 +48,10 @@ impl Home {
         self.path.join("facts.json")
     }
 
+    pub fn trust(&self) -> PathBuf {
+        self.path.join("trust.json")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.path.join("logs")
     }

@@ -12,6 +12,7 @@ mod list_file;
 mod recorder;
 pub mod secrets;
 pub mod threads;
+pub mod trust;
 
 pub use grants::Run;
 pub use home::{Home, create_private, create_private_folder, write_private};

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use memchr::memmem;
 use serde_json::Value;
 use wisp_types::event::{CallStatus, Details, Event};
+use wisp_types::extension::SERVER_MARK;
 
 use crate::prose::{is_in, is_word_at};
 
@@ -14,6 +15,7 @@ const LOOKING: &str = "ls|cat|head|tail|grep|rg|egrep|find|fd|wc|du|df|stat|file
     |basename|dirname|realpath|readlink|sha256sum|shasum|md5sum|xargs|column|sw_vers|nproc|bc|expr|seq";
 const LOOKING_SUBCOMMANDS: &str = "status|log|diff|show|blame|rev-parse|rev-list|ls-files|describe|shortlog|grep|version|--version|-v|-version\
     |freeze|list|ls|ps|get|view|info|outdated|audit|test|vet|check|clippy|lint|logs|images";
+const LOOKING_VERBS: &str = "read|get|list|search|find|show|describe|view|fetch|directory_tree";
 /// A sentence of the person's that starts with one of these reports nothing.
 const ORDERS: &str = "make|run|add|fix|send|pop|please|write|create|delete|remove|update|change|install|build|keep|show|tell|let|notify|ping|verify|confirm";
 const TEST_PROGRAMS: &str =
@@ -37,9 +39,11 @@ pub struct Call {
 pub fn calls(events: &[Event]) -> Vec<Call> {
     let mut calls: Vec<Call> = Vec::new();
     for event in events {
-        match (&event.details, calls.last_mut()) {
+        // A program's result comes after those of the calls that it made.
+        let id = event.place.call.as_deref().unwrap_or_default();
+        match (&event.details, calls.iter_mut().rfind(|call| call.id == id)) {
             (Details::ToolCalled(it), _) => calls.push(Call {
-                id: event.place.call.clone().unwrap_or_default(),
+                id: id.into(),
                 tool: it.tool.clone(),
                 arguments: it.arguments.clone(),
                 status: CallStatus::Failed,
@@ -109,6 +113,12 @@ impl Call {
         parts.filter(|words| words.first().is_some_and(|word| word.parse::<u8>().is_err()))
     }
 
+    /// For another server's tool, whether its name says that it only looks.
+    fn served_tool_looks(&self) -> Option<bool> {
+        let name = self.tool.split_once(SERVER_MARK).filter(|_| self.command.is_none())?.1.to_lowercase();
+        Some(LOOKING_VERBS.split('|').any(|verb| name.starts_with(verb)))
+    }
+
     pub(crate) fn changes_things(&self) -> bool {
         let redirects =
             self.line().replace("2>", "").replace(">/dev/null", "").replace("> /dev/null", "").contains('>');
@@ -125,6 +135,7 @@ impl Call {
             && self.has_word("select|SELECT|.tables|.schema")
             && !self.has_word("delete|DELETE|update|UPDATE|insert|INSERT");
         self.tool == "edit_file"
+            || self.served_tool_looks() == Some(false)
             || self.command.is_some()
                 && (redirects
                     || self.has_word("--fix")
@@ -136,10 +147,11 @@ impl Call {
         let is_script = |words: Vec<&str>| {
             words[0].contains('/') || words[0].ends_with(".sh") || words.iter().take(2).any(|word| is_in(RUNNERS, word))
         };
-        self.exit_status.is_some()
-            && self.parts().any(is_script)
-            && !self.has_word("--version|-version|-v|-V")
-            && !self.runs_tests()
+        self.served_tool_looks() == Some(false) && self.is_ok()
+            || self.exit_status.is_some()
+                && self.parts().any(is_script)
+                && !self.has_word("--version|-version|-v|-V")
+                && !self.runs_tests()
     }
 
     pub fn has_failed(&self) -> bool {
@@ -162,6 +174,7 @@ impl Call {
     pub(crate) fn shows_document(&self) -> bool {
         self.tool == "read_file"
             || self.tool == "memory"
+            || self.served_tool_looks() == Some(true)
             || self.has_word("cat|head|tail|less|sed|log|show|grep|journalctl|logs|curl") && !self.runs_tests()
     }
 

@@ -70,7 +70,7 @@ pub fn report(thread: &str, events: &[Event], tools: &[String]) -> TurnReport {
 
 fn add(report: &mut TurnReport, event: &Event) {
     let (receipt, call) =
-        (&mut report.receipt, report.calls.last_mut().filter(|call| Some(&call.id) == event.place.call.as_ref()));
+        (&mut report.receipt, report.calls.iter_mut().rfind(|call| Some(&call.id) == event.place.call.as_ref()));
     match (event.details.clone(), call) {
         (Details::PromptGiven(_), _) => receipt.turn = event.place.turn.unwrap_or(0),
         (Details::Response(response), _) => {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::named_enum;
 
 /// The names of wisp's own tools.
-pub const OWN_TOOLS: [&str; 10] = [
+pub const OWN_TOOLS: [&str; 11] = [
     "current_date",
     "run_command",
     "read_file",
@@ -17,6 +17,7 @@ pub const OWN_TOOLS: [&str; 10] = [
     "memory",
     "models",
     "ask",
+    "run_program",
 ];
 
 /// What a template puts around a message.

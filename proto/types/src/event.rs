@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::changes::{Changes, Direction};
 use crate::chat::{Capabilities, Usage};
+use crate::extension::{Extension, HookOutcome, Role};
 use crate::fact::{Fact, FactScope, FactSource};
 use crate::report::Probe;
 use crate::request::{RequestKind, Settlement, Via};
@@ -153,6 +154,9 @@ kinds! {
         /// The model wrote the call as its reply's text.
         #[serde(default)]
         recovered: bool,
+        /// The call of `run_program` that made it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<String>,
     }
     "tool.result" => ToolResult { tool: String, output: String, bytes: usize, seconds: f64, status: CallStatus }
     "output.kept" => OutputKept {
@@ -204,6 +208,13 @@ kinds! {
     }
     /// `ran` is false where there was no overlay to run it on.
     "approval.previewed" => ApprovalPreviewed { command: String, ran: bool, paths: usize }
+    "approval.reviewed" => ApprovalReviewed {
+        command: String,
+        reviewer: String,
+        approved: bool,
+        failure: Option<String>,
+        seconds: f64,
+    }
     "approval.revoked" => ApprovalRevoked {
         #[serde(rename = "approvalID")]
         approval_id: String,
@@ -270,6 +281,10 @@ kinds! {
     }
     /// A command changed something that could run code later, and the change was taken back.
     "sandbox.set-aside" => SetAside { path: PathBuf, what: String, kept_at: Option<PathBuf> }
+    "trust.decided" => TrustDecided { #[serde(flatten)] extension: Extension, trusted: bool }
+    "trust.revoked" => TrustRevoked { #[serde(flatten)] extension: Extension }
+    "hook.ran" => HookRan { hook: Role, command: String, outcome: HookOutcome, text: String, seconds: f64 }
+    "server.started" => ServerStarted { server: String, tools: Vec<String>, failure: Option<String> }
     "egress.decision" => EgressDecision { host: String, port: u16, allowed: bool, reason: String }
     "model.resolved" => ModelResolved {
         model: String,
@@ -344,6 +359,8 @@ named_enum! {
         CachedProject = "cached-project",
         CachedAlways = "cached-always",
         CoveredLine = "covered-line",
+        /// By `approval.review`.
+        Reviewed = "reviewed",
     }
 }
 
@@ -380,6 +397,10 @@ named_enum! {
         Preview = "preview",
         /// Or redo.
         Undo = "undo",
+        /// Starting a hook or an MCP server.
+        Extension = "extension",
+        /// A call of a server's tool, or of any tool that a hook refused.
+        Tool = "tool",
     }
 }
 

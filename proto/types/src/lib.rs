@@ -6,6 +6,7 @@ pub mod chat;
 pub mod encoding;
 pub mod engine;
 pub mod event;
+pub mod extension;
 pub mod fact;
 mod failure;
 mod grant;

@@ -22,6 +22,10 @@ named_enum! {
         Pull = "pull",
         /// Enabling, disabling or checking a model.
         Model = "model",
+        /// A call of an MCP server's tool.
+        Tool = "tool",
+        /// A project's hooks and servers. No turn waits for it.
+        Trust = "trust",
         /// A fact that is to be given to every conversation.
         Fact = "fact",
         /// The model's own question. No answer to it runs anything.
@@ -90,6 +94,8 @@ impl Subject {
             RequestKind::Host => "Let the command reach this host?",
             RequestKind::Pull => "Download this model?",
             RequestKind::Model => "Do this to a model?",
+            RequestKind::Tool => "Call this server's tool?",
+            RequestKind::Trust => "Trust this project's hooks and servers?",
             RequestKind::Fact => "Keep as a permanent fact?",
             RequestKind::Question => "The model asks",
         }

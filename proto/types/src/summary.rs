@@ -70,7 +70,8 @@ impl Details {
 impl ToolCalled {
     /// Its command, its path, or else its arguments.
     pub fn about(&self) -> String {
-        let named = ["command", "path", "request", "question"].iter().find_map(|name| self.arguments[name].as_str());
+        let named =
+            ["command", "path", "request", "question", "code"].iter().find_map(|name| self.arguments[name].as_str());
         let rest = || Some(self.arguments.to_string()).filter(|json| json != "{}").unwrap_or_default();
         clip(&named.map_or_else(rest, String::from), MAX_FIELD_CHARS).into()
     }

@@ -82,6 +82,9 @@ pub struct State {
     /// How many secrets have been given markers.
     pub markers: usize,
     pub setup: Setup,
+    /// What programs have stored for later ones.
+    #[serde(skip_serializing_if = "serde_json::Map::is_empty")]
+    pub stored: serde_json::Map<String, serde_json::Value>,
 }
 
 /// What an MCP client fixed when it made the thread.

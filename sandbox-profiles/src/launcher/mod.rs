@@ -54,7 +54,13 @@ pub fn run() -> io::Result<()> {
 }
 
 fn start(order: Order, control: &UnixStream, refused: &RefusedSockets) -> io::Result<Child> {
-    let Order { job: Job { line, directory, environment, umask }, prefix, restriction } = order;
+    let Order { job: Job { line, directory, environment, umask, has_input }, prefix, restriction } = order;
+    let mut input = Stdio::null();
+    if has_input {
+        let (ours, daemons) = io::pipe()?;
+        launch::send_descriptor(control, daemons)?;
+        input = ours.into();
+    }
     family::adopt_orphans()?;
     rustix::process::umask(rustix::fs::Mode::from_bits_truncate(umask as _));
     std::env::set_current_dir(&directory)
@@ -65,7 +71,7 @@ fn start(order: Order, control: &UnixStream, refused: &RefusedSockets) -> io::Re
     // `--`, so that a line that starts with a dash is not taken for the shell's own options.
     let mut words = prefix.into_iter().chain(["/bin/sh".into(), "-c".into(), "--".into(), line]);
     let mut shell = Command::new(words.next().unwrap_or_default());
-    shell.args(words).env_clear().envs(environment).stdin(Stdio::null()).process_group(0);
+    shell.args(words).env_clear().envs(environment).stdin(input).process_group(0);
     match restriction {
         None => shell.spawn(),
         #[cfg(target_os = "linux")]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod ask;
+mod call;
 mod commands;
 mod date;
 mod files;
@@ -10,6 +11,7 @@ mod memory;
 mod models;
 mod notify;
 mod page;
+mod program;
 mod system;
 
 use std::sync::Arc;
@@ -17,11 +19,12 @@ use std::sync::Arc;
 use arguments::Arguments;
 pub use arguments::read_arguments;
 use serde_json::{Value, json};
-use wisp_door::{Refusal, Step, Visit};
-use wisp_store::config::Config;
+use wisp_door::{Answer, Refusal, ServedTool, Step, Visit};
+use wisp_store::config::{Config, names_tool};
 use wisp_types::Failure;
 use wisp_types::chat::ToolSpec;
 use wisp_types::event::CallStatus;
+use wisp_types::extension::SERVER_MARK;
 use wisp_types::report::ListedTool;
 
 use crate::Services;
@@ -33,6 +36,7 @@ pub struct Scene<'a> {
     pub services: &'a Arc<Services>,
     pub visit: &'a Visit,
     pub step: Step<'a>,
+    pub tools: &'a Toolbox,
     pub speaker: &'a Speaker,
     pub thread: &'a mut Thread,
     pub spent: &'a mut Spent,
@@ -126,7 +130,17 @@ impl Reply {
 
 /// The tools of one session.
 #[derive(Clone)]
-pub struct Toolbox(Vec<Arc<dyn Tool>>);
+pub struct Toolbox {
+    own: Vec<Arc<dyn Tool>>,
+    /// As they were at the start of the turn.
+    served: Vec<ServedTool>,
+    /// Those that the session was limited to, if it was.
+    wanted: Option<Vec<String>>,
+}
+
+fn is_disabled(tool: &str, config: &Config) -> bool {
+    config.tools.disabled.iter().any(|pattern| names_tool(pattern, tool))
+}
 
 /// All that the config does not disable.
 fn all(config: &Config) -> Vec<Arc<dyn Tool>> {
@@ -143,7 +157,9 @@ fn all(config: &Config) -> Vec<Arc<dyn Tool>> {
         Arc::new(ask::Ask),
     ];
     let custom = config.tools.custom.iter().map(|tool| Arc::new(tool.clone()) as Arc<dyn Tool>);
-    own.into_iter().chain(custom).filter(|tool| !config.tools.disabled.iter().any(|name| name == tool.name())).collect()
+    // No flag can turn this one on.
+    let program = config.tools.program.then(|| Arc::new(program::RunProgram) as Arc<dyn Tool>);
+    own.into_iter().chain(program).chain(custom).filter(|tool| !is_disabled(tool.name(), config)).collect()
 }
 
 pub fn catalogue(visit: &Visit) -> Vec<ListedTool> {
@@ -154,24 +170,44 @@ pub fn catalogue(visit: &Visit) -> Vec<ListedTool> {
 }
 
 impl Toolbox {
-    /// With `wanted`, only those; otherwise the usual ones.
+    /// With `wanted`, only those; otherwise the usual ones. What servers have is known only once they have started.
     pub fn new(config: &Config, wanted: Option<&[String]>) -> Result<Self, Failure> {
-        let mut toolbox = Self(all(config));
-        if let Some(unknown) = wanted.into_iter().flatten().find(|name| toolbox.find(name).is_none()) {
-            return Err(Failure::usage(toolbox.no_such_tool(unknown)));
+        let mut toolbox = Self { own: all(config), served: Vec::new(), wanted: wanted.map(Vec::from) };
+        if let Some(unknown) =
+            wanted.into_iter().flatten().find(|name| !toolbox.has(name) && !name.contains(SERVER_MARK))
+        {
+            let hint = if unknown == "run_program" { " (tools.program turns it on)" } else { "" };
+            return Err(Failure::usage(toolbox.no_such_tool(unknown) + hint));
         }
         toolbox
-            .0
+            .own
             .retain(|tool| wanted.map_or(tool.is_usual(config), |names| names.iter().any(|name| name == tool.name())));
         Ok(toolbox)
     }
 
+    /// Starts the servers whose tools it wants, and takes those tools in place of the ones it had.
+    pub async fn call_on_servers(&mut self, visit: &Visit, step: Step<'_>) {
+        let wanted = self.wanted.as_ref();
+        let wants_server = |server: &str| {
+            let start = format!("{server}{SERVER_MARK}");
+            wanted.is_none_or(|names| names.iter().any(|name| name.starts_with(&start)))
+                && !is_disabled(&start, visit.config())
+        };
+        let mut served = visit.served_tools(step, wants_server).await;
+        served.retain(|ServedTool { spec: ToolSpec { name, .. }, .. }| {
+            wanted.is_none_or(|names| names.iter().any(|pattern| names_tool(pattern, name)))
+                && !is_disabled(name, visit.config())
+                && self.find(name).is_none()
+        });
+        self.served = served;
+    }
+
     fn find(&self, name: &str) -> Option<&dyn Tool> {
-        self.0.iter().find(|tool| tool.name() == name).map(Arc::as_ref)
+        self.own.iter().find(|tool| tool.name() == name).map(Arc::as_ref)
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.find(name).is_some()
+        self.find(name).is_some() || self.served.iter().any(|tool| tool.spec.name == name)
     }
 
     fn no_such_tool(&self, name: &str) -> String {
@@ -179,20 +215,25 @@ impl Toolbox {
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.0.iter().map(|tool| tool.name().into()).collect()
+        let own = self.own.iter().map(|tool| tool.name().into());
+        own.chain(self.served.iter().map(|tool| tool.spec.name.clone())).collect()
     }
 
     pub fn specs(&self, visit: &Visit) -> Vec<ToolSpec> {
-        self.0.iter().map(|tool| spec(tool.as_ref(), visit)).collect()
+        let own = self.own.iter().map(|tool| spec(tool.as_ref(), visit));
+        own.chain(self.served.iter().map(|tool| tool.spec.clone())).collect()
     }
 
-    /// `arguments` is `None` when they were not a JSON object.
-    pub async fn call(&self, scene: &mut Scene<'_>, name: &str, arguments: Option<Value>) -> Reply {
+    async fn call(&self, scene: &mut Scene<'_>, name: &str, arguments: &Value) -> Reply {
+        if let Some(tool) = self.served.iter().find(|tool| tool.spec.name == name) {
+            return match scene.visit.call_served(scene.step, tool, arguments, scene.speaker.budget).await {
+                Ok(Answer { text, is_error: false }) => Reply::ok(text),
+                Ok(Answer { text, is_error: true }) => Reply::failed(text),
+                Err(refusal) => Reply::refused(&refusal),
+            };
+        }
         let Some(tool) = self.find(name) else { return Reply::malformed(self.no_such_tool(name)) };
-        let Some(arguments) = arguments else {
-            return Reply::malformed("the arguments were cut off or are not a JSON object, so nothing was done".into());
-        };
-        tool.call(scene, Arguments(&arguments)).await.unwrap_or_else(|problem| match problem {
+        tool.call(scene, Arguments(arguments)).await.unwrap_or_else(|problem| match problem {
             Problem::Malformed(problem) => {
                 Reply::malformed(format!("{problem}; {name} takes {}", spec(tool, scene.visit).parameters))
             }

@@ -44,8 +44,12 @@ impl Session {
         let stated = permanent
             .iter()
             .chain(self.thread.state.facts.iter().filter(|fact| fact.source == wisp_types::fact::FactSource::Person));
-        let context: Vec<_> =
-            stated.map(ToString::to_string).chain(self.thread.state.instructions.clone()).chain([said]).collect();
+        let context: Vec<_> = stated
+            .map(ToString::to_string)
+            .chain(self.thread.state.instructions.clone())
+            .chain(self.speaker.iter().map(|it| it.projects.clone()))
+            .chain([said])
+            .collect();
         Evidence::new(calls, earlier, prompt, &context.join("\n"), self.tools.names())
     }
 

@@ -6,23 +6,26 @@ mod progress;
 mod room;
 mod speaker;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use progress::Progress;
 pub use progress::Spent;
-use serde_json::Value;
+use serde_json::json;
 pub use speaker::Speaker;
-use wisp_door::Step;
+use wisp_door::{Heard, Step};
 use wisp_inbox::LateReply;
 use wisp_models::ModelError;
 use wisp_types::chat::{Completion, Message, ToolCall, Usage};
-use wisp_types::event::{Details, PromptGiven, Response, ToolCalled, ToolResult, TurnStopped};
+use wisp_types::event::{Details, PromptGiven, Response, TurnStopped};
+use wisp_types::extension::Role;
 use wisp_types::fact::{Fact, FactSource};
 use wisp_types::report::TurnReport;
 use wisp_types::text::{clip, count, shell_quote};
 use wisp_types::thread::Seen;
 use wisp_types::{Failure, Update, id};
 
+use crate::Reviewer;
 use crate::session::Session;
 use crate::thread::{Slot, facts, result_of};
 use crate::tools::{self, Reply, Scene};
@@ -30,6 +33,8 @@ use crate::tools::{self, Reply, Scene};
 const NUDGE: &str = "(Now answer me from that result.)";
 /// How often a reply is asked for again because it did not fit its schema.
 const SCHEMA_RETRIES: usize = 2;
+/// How often the model may try again after a hook has refused its reply.
+const HOOK_RETRIES: usize = 2;
 
 pub(crate) enum Halt {
     /// By the person.
@@ -123,6 +128,10 @@ impl Session {
 
     async fn begin(&mut self, step: Step<'_>, speaker: &Speaker, prompt: &str) -> Result<(), Failure> {
         self.take_late_replies(step).await?;
+        self.visit.enlist_extensions(step);
+        if speaker.capabilities.tool_calling {
+            self.tools.call_on_servers(&self.visit, step).await;
+        }
         if !speaker.capabilities.tool_calling && self.tools.has("run_command") {
             for (note, seen) in bearings::bearings(&self.visit, step, prompt).await {
                 // The list of files is told again only when it has changed.
@@ -144,25 +153,58 @@ impl Session {
     }
 
     async fn converse(&mut self, step: Step<'_>, prompt: &str) -> Result<(String, Usage), Halt> {
-        let (speaker, schema) = (self.speaker(step).await?, self.schema.clone());
+        let speaker = self.speaker(step).await?;
         self.begin(step, &speaker, prompt).await?;
-        let (mut usage, mut progress) = (Usage::default(), Progress::default());
-        let (mut is_nudged, mut retries) = (false, 0);
+        let reviewer = Arc::new(Reviewer::new(self.model()?, prompt));
+        // Another agent's prompt is not the person's request.
+        if self.visit.terms.agent.is_none() {
+            self.visit.appoint(Arc::clone(&reviewer) as _);
+        }
+        let (mut usage, mut progress, mut refusals) = (Usage::default(), Progress::default(), 0);
+        loop {
+            let reply = self.work(step, &speaker, &reviewer, &mut usage, &mut progress).await?;
+            let facts = || json!({ "prompt": prompt, "reply": reply });
+            let Heard { notes, denial, is_broken } = self.visit.run_hooks(step, Role::TurnEnd, None, facts).await;
+            notes.into_iter().for_each(|note| self.thread.add_news(format!("(A note from a hook: {note})"), None));
+            refusals += 1;
+            match denial {
+                None => {
+                    self.schema.iter().for_each(|_| step.recorder.tell(Update::Delta(reply.clone())));
+                    return Ok((reply, usage));
+                }
+                Some(_) if step.stop.asked.is_cancelled() => return Err(Halt::Interrupted),
+                Some(why) if is_broken || refusals > HOOK_RETRIES => {
+                    return Err(Failure::runtime(format!("the reply was not accepted: {why}")).into());
+                }
+                Some(why) => self.thread.push(Message::user(format!("(Your reply was not accepted: {why})")), None),
+            }
+        }
+    }
+
+    /// The model calls tools until it has a reply.
+    async fn work(
+        &mut self,
+        step: Step<'_>,
+        speaker: &Speaker,
+        reviewer: &Reviewer,
+        usage: &mut Usage,
+        progress: &mut Progress,
+    ) -> Result<String, Halt> {
+        let (schema, mut is_nudged, mut retries) = (self.schema.clone(), false, 0);
         loop {
             let held_to = schema.as_ref().filter(|_| retries > 0 || self.tools.names().is_empty());
-            let completion = self.ask_model(step, &speaker, held_to).await?;
-            usage += completion.usage;
+            let completion = self.ask_model(step, speaker, held_to).await?;
+            *usage += completion.usage;
             if !completion.calls.is_empty() {
-                self.call_tools(step, &speaker, completion, &mut progress).await?;
+                let called = self.call_tools(step, speaker, completion, progress).await;
+                self.spent.add(reviewer.take_usage(), speaker.price.as_ref());
+                called?;
                 continue;
             }
             let follows_result = matches!(self.thread.last(), Some(Message::Tool { .. }));
             self.thread.push(Message::assistant(&completion.text), None);
             match schema.as_ref().map(|schema| schema.read(&completion.text)) {
-                Some(Ok(value)) => {
-                    step.recorder.tell(Update::Delta(value.to_string()));
-                    return Ok((value.to_string(), usage));
-                }
+                Some(Ok(value)) => return Ok(value.to_string()),
                 Some(Err(problem)) if retries < SCHEMA_RETRIES => {
                     retries += 1;
                     self.thread
@@ -179,7 +221,7 @@ impl Session {
                 }
                 None => {
                     shortfall(&completion).into_iter().for_each(|note| step.recorder.tell(Update::Note(note.into())));
-                    return Ok((completion.text, usage));
+                    return Ok(completion.text);
                 }
             }
         }
@@ -210,13 +252,16 @@ impl Session {
             }
             let reply = match halt {
                 Some(_) => Reply::failed("the turn was stopped before this call"),
-                None => self.call_tool(step, speaker, call, arguments).await,
+                None => {
+                    let Self { services, visit, tools, thread, spent, .. } = self;
+                    Scene { services, visit, step, tools, speaker, thread, spent }.call(call, arguments).await
+                }
             };
             let stuck = progress.note(call, &reply.text, reply.is_malformed).map(Halt::Stopped);
             halt = halt.or(step.stop.asked.is_cancelled().then_some(Halt::Interrupted)).or(stuck);
             let made = step.recorder.with_trail(|events| {
                 let start = events.iter().position(|event| event.place.call.as_ref() == Some(&call.id))?;
-                wisp_verify::calls(&events[start..]).pop()
+                wisp_verify::calls(&events[start..]).into_iter().next()
             });
             made.as_ref()
                 .and_then(|made| facts::shown_by(made, &self.visit.config().facts))
@@ -226,54 +271,5 @@ impl Session {
             self.thread.save(&self.services);
         }
         halt.map_or(Ok(()), Err)
-    }
-
-    async fn call_tool(
-        &mut self,
-        step: Step<'_>,
-        speaker: &Speaker,
-        call: &ToolCall,
-        arguments: Result<Value, String>,
-    ) -> Reply {
-        let (recorder, since, tool) =
-            (step.recorder.in_call(&call.id), Instant::now(), clip(&call.name, 64).into_owned());
-        recorder.record(ToolCalled {
-            tool: tool.clone(),
-            arguments: arguments.clone().unwrap_or_else(Value::String),
-            recovered: call.recovered,
-        });
-        let step = Step { recorder: &recorder, ..step };
-        let mut scene = Scene {
-            services: &self.services,
-            visit: &self.visit,
-            step,
-            speaker,
-            thread: &mut self.thread,
-            spent: &mut self.spent,
-        };
-        let mut reply = self.tools.call(&mut scene, &call.name, arguments.ok()).await;
-        let kept = |event: &wisp_types::event::Event| {
-            if let Details::OutputKept(it) = &event.details {
-                Some(it.path.clone()).filter(|_| event.place.call.as_ref() == Some(&call.id))
-            } else {
-                None
-            }
-        };
-        if let Some(path) = recorder.with_trail(|events| events.iter().rev().find_map(kept)) {
-            self.thread.new_files.push(path);
-            if speaker.capabilities.tool_calling && self.tools.has("memory") {
-                reply.text += &format!(" Or ask memory: recall output {} matching TEXT.", call.id);
-            }
-        }
-        reply.text = recorder.markers().mask_output(&reply.text).into_owned();
-        let seconds = since.elapsed().as_secs_f64();
-        recorder.record(ToolResult {
-            tool,
-            output: reply.text.clone(),
-            bytes: reply.text.len(),
-            seconds,
-            status: reply.status,
-        });
-        reply
     }
 }

@@ -18,6 +18,8 @@ use crate::session::Session;
 
 /// Roughly, for sizing output to a window.
 const BYTES_PER_TOKEN: usize = 4;
+/// Of `AGENTS.md`, however large the window is.
+const MAX_PROJECT_BYTES: usize = 32 << 10;
 /// A reply that is held to a schema can go on for ever.
 const MAX_SCHEMA_TOKENS: u32 = 4096;
 
@@ -32,7 +34,9 @@ pub struct Speaker {
     pub backend: Arc<dyn Backend>,
     pub capabilities: Capabilities,
     instructions: String,
-    price: Option<Price>,
+    /// The part of them that is from `AGENTS.md`.
+    pub(super) projects: String,
+    pub(super) price: Option<Price>,
     /// How many bytes of a tool's output it is given.
     pub budget: usize,
 }
@@ -74,11 +78,16 @@ impl Session {
         });
         let backend = Arc::clone(&model.backend);
         let eighth = (capabilities.window as usize * BYTES_PER_TOKEN / 8).clamp(4 << 10, 64 << 10);
+        let tenth = (capabilities.window as usize * BYTES_PER_TOKEN / 10).min(MAX_PROJECT_BYTES);
+        let (projects, notes) = self.visit.project_instructions(tenth);
+        notes.into_iter().for_each(|note| step.recorder.tell(Update::Note(note)));
+        let projects = step.recorder.markers().mask_output(&projects).into_owned();
         let speaker = Speaker {
             backend: if capabilities.tool_calling { backend } else { Arc::new(BashBlock(backend)) },
             capabilities,
             price: model.price.clone(),
-            instructions: instructions(&self.visit, capabilities, self.thread.state.instructions.as_deref()),
+            instructions: instructions(&self.visit, capabilities, self.thread.state.instructions.as_deref(), &projects),
+            projects,
             budget: self.visit.config().command_max_output_bytes.map_or(eighth, |bytes| bytes.clamp(64, 1 << 20)),
         };
         Ok(self.speaker.insert(speaker).clone())

@@ -16,13 +16,13 @@ use futures_util::stream::FuturesUnordered;
 use request::ProxyRequest;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Mutex, oneshot};
+use tokio::sync::Mutex;
 use wisp_gate::hosts::{self, HostRules, Listing};
 use wisp_sandbox::Sandbox;
 use wisp_sandbox::launch::PRIVATE_PROXY_PORT;
 use wisp_types::event::EgressDecision;
 use wisp_types::request::{AskedPart, RequestKind, Subject};
-use wisp_types::{Level, Mode, Scope, Update, id};
+use wisp_types::{Level, Scope, Update, id};
 
 use crate::admission::Item;
 use crate::visit::values;
@@ -34,6 +34,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Proxy {
     /// Where commands share the machine's loopback. Elsewhere the launcher makes it, in the command's namespace.
     listener: Option<std::net::TcpListener>,
+    /// Other programs can reach the listener.
+    is_shared: bool,
     credential: String,
 }
 
@@ -41,7 +43,15 @@ impl Proxy {
     pub fn new(sandbox: &Sandbox) -> io::Result<Self> {
         let listener =
             sandbox.shares_loopback().then(|| std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
-        Ok(Self { listener, credential: format!("wisp:{}", id::random(32)) })
+        Ok(Self { is_shared: listener.is_some(), listener, credential: format!("wisp:{}", id::random(32)) })
+    }
+
+    pub fn awaits_listener(&self) -> bool {
+        self.listener.is_none()
+    }
+
+    pub fn listen_on(&mut self, sent: OwnedFd) {
+        self.listener = Some(sent.into());
     }
 
     pub fn port(&self) -> u16 {
@@ -51,7 +61,7 @@ impl Proxy {
             .map_or(PRIVATE_PROXY_PORT, |address| address.port())
     }
 
-    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+    pub fn variables<'a>(&self) -> Vec<(&'a str, OsString)> {
         let url = format!("http://{}@127.0.0.1:{}", self.credential, self.port());
         let through = ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"]
             .map(|name| (name, url.as_str()));
@@ -72,32 +82,19 @@ struct Gatekeeper<'a> {
 }
 
 impl Visit {
-    pub(crate) async fn serve_proxy(
-        &self,
-        step: Step<'_>,
-        proxy: Option<Proxy>,
-        sent: oneshot::Receiver<OwnedFd>,
-        directory: &Path,
-    ) {
-        let Some(Proxy { listener, credential }) = proxy else { return };
+    pub(crate) async fn serve_proxy(&self, step: Step<'_>, proxy: Option<&Proxy>, directory: &Path) {
+        let Some(Proxy { listener: Some(listener), is_shared, credential }) = proxy else { return };
         let settings = &self.config().command_policy.sandbox;
         let gatekeeper = Gatekeeper {
             visit: self,
             step,
             directory,
             rules: HostRules { allowed: values(&settings.allowed_domains), denied: values(&settings.denied_domains) },
-            authorization: listener.is_some().then(|| format!("Basic {}", BASE64_STANDARD.encode(credential))),
+            authorization: is_shared.then(|| format!("Basic {}", BASE64_STANDARD.encode(credential))),
             answers: Mutex::default(),
         };
-        let listener = match listener {
-            Some(listener) => Some(listener),
-            None => sent.await.ok().map(Into::into),
-        };
-        let Some(Ok(listener)) =
-            listener.map(|listener| listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener)))
-        else {
-            return;
-        };
+        let listening = listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener.try_clone()?));
+        let Ok(listener) = listening else { return };
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
@@ -195,7 +192,7 @@ impl Gatekeeper<'_> {
         if let Some(answer) = answers.get(&command) {
             return answer.clone();
         }
-        let remembers = self.visit.terms.mode != Mode::AskAll;
+        let remembers = !self.visit.policy.asks_all();
         if let Some(admitted) = remembers.then(|| self.visit.admit_held(self.step, &command)).flatten() {
             return Ok(admitted.into_reason());
         }

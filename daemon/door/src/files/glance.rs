@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::Read;
 
 use wisp_types::text::{clip, inert_line};
-use wisp_types::{Level, Mode, encoding};
+use wisp_types::{Level, encoding};
 
 use crate::{Step, Visit};
 
@@ -40,9 +40,8 @@ impl Visit {
     /// there are none where that would ask, or outside a project.
     pub fn glance(&self) -> Vec<String> {
         let (root, is_hidden) = (&self.caller.directory, self.hides());
-        let may_look = self.terms.mode != Mode::AskAll
-            && !self.policy.threshold.asks_at(Level::Safe)
-            && self.policy.allow.is_empty();
+        let may_look =
+            !self.policy.asks_all() && !self.policy.threshold.asks_at(Level::Safe) && self.policy.allow.is_empty();
         let mut folders = VecDeque::from_iter(
             (may_look && wisp_sandbox::project_root(root, &self.home).is_some()).then(|| root.clone()),
         );

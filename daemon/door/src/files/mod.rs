@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use disk::Replacement;
+pub(crate) use disk::open as open_regular;
 pub use edit::{Edit, EditMode};
 use wisp_sandbox::Access;
 use wisp_store::secrets::has_marker;
@@ -55,6 +56,7 @@ impl Visit {
         let assessment = if as_found.level() > Level::Safe { as_found } else { as_written };
         let decision = self.decision(Action::Read, assessment.line.clone());
         let admitting = async {
+            self.check_in_sight(&path)?;
             let private = || Refusal::Denied(format!("the sandbox keeps {text} private"));
             let is_hidden = |opened| self.is_confined() && self.profile(opened).access(&path) == Access::Hidden;
             // Through /proc the daemon would read its own memory, and see what a confined command cannot.
@@ -162,7 +164,18 @@ impl Visit {
         Ok(told)
     }
 
+    fn check_in_sight(&self, path: &Path) -> Result<(), Refusal> {
+        match self.confined_to().filter(|project| !path.starts_with(project)) {
+            Some(project) => Err(Refusal::Denied(format!(
+                "commandPolicy.sandbox.confineReads keeps the file tools to {}",
+                project.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
     fn check_writable(&self, path: &Path, edit: &Edit) -> Result<(), Refusal> {
+        self.check_in_sight(path)?;
         if has_marker(&edit.content) {
             return Err(Refusal::Denied(
                 "the content has a [secret#N] marker in it, which would be written in place of the secret".into(),

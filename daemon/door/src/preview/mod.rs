@@ -85,8 +85,13 @@ impl Visit {
         }
         let environment =
             self.caller.command_environment(vec![("PWD", directory.into()), ("TMPDIR", "/dev/shm".into())]);
-        let job =
-            Job { line: assessment.line.clone(), directory: directory.into(), environment, umask: self.caller.umask };
+        let job = Job {
+            line: assessment.line.clone(),
+            directory: directory.into(),
+            environment,
+            umask: self.caller.umask,
+            has_input: false,
+        };
         let launch = sandbox.launch(&profile, job, 0).and_then(Standby::start).map_err(|error| cannot(&error))?;
         let decision = self.decision(Action::Preview, assessment.line.clone());
         let decision = PolicyDecision { sandbox: true, origin: Origin::Person, ..decision };

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use wisp_store::create_private;
 use wisp_store::secrets::Markers;
 use wisp_types::Stream;
+use wisp_types::event::OutputKept;
 
 pub const MAX_KEPT_BYTES: u64 = 16 << 20;
 /// Output is masked in runs of whole lines of about this size, so that a secret is rarely split between two.
@@ -30,15 +31,23 @@ pub struct Output {
     pub stderr: String,
     pub truncated: bool,
     pub total_bytes: u64,
-    pub kept: Option<Kept>,
+    kept: Option<Kept>,
+}
+
+impl Output {
+    /// The event for the file that has more of it, if there is one.
+    pub fn take_kept(&mut self, tool: &str) -> Option<OutputKept> {
+        let (Kept { path, bytes, lines, sha256 }, total_bytes) = (self.kept.take()?, self.total_bytes);
+        Some(OutputKept { tool: tool.into(), bytes, lines, sha256, cut: bytes < total_bytes, total_bytes, path })
+    }
 }
 
 #[derive(Default)]
-pub struct Kept {
-    pub path: PathBuf,
-    pub bytes: u64,
-    pub lines: u64,
-    pub sha256: String,
+struct Kept {
+    path: PathBuf,
+    bytes: u64,
+    lines: u64,
+    sha256: String,
 }
 
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! Runs a permitted command under the launcher, and watches it to its end.
 
+mod attached;
 mod capture;
 
 use std::io;
@@ -7,6 +8,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use attached::Attached;
 pub use capture::Capture;
 use tokio::io::{AsyncRead, AsyncReadExt, Interest};
 use tokio::net::UnixStream;
@@ -25,7 +27,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 const MAX_LATE_READS: usize = 64;
 
 /// A launcher that is setting up its sandbox while the decision is being recorded. It does not know the line, which
-/// only [`run`] tells it, and it ends when this is dropped.
+/// only a permit's holder tells it, and it ends when this is dropped.
 pub struct Standby {
     child: Child,
     control: UnixStream,
@@ -40,6 +42,10 @@ impl Standby {
             control: UnixStream::from_std(control)?,
             order,
         })
+    }
+
+    pub fn pid(&self) -> Option<i32> {
+        self.child.id().map(u32::cast_signed)
     }
 }
 

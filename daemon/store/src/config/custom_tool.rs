@@ -10,11 +10,6 @@ use wisp_types::chat::OWN_TOOLS;
 use wisp_types::named_enum;
 use wisp_types::text::shell_quote;
 
-/// Whether one of wisp's own tools has the name, or it is kept for one.
-pub(super) fn is_reserved(name: &str) -> bool {
-    OWN_TOOLS.contains(&name) || name == "run_program"
-}
-
 /// `{name}`, but not the shell's `${name}`.
 #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}").unwrap());
@@ -86,7 +81,7 @@ impl CustomTool {
             && self.name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
         let placed: BTreeSet<_> = self.placeholders().map(|found| found.as_str()).collect();
         let declared: BTreeSet<_> = self.arguments.keys().map(String::as_str).collect();
-        if !is_snake_case || self.name.len() > 40 || is_reserved(&self.name) {
+        if !is_snake_case || self.name.len() > 40 || OWN_TOOLS.contains(&self.name.as_str()) {
             return Err("its name must be snake_case, at most 40 characters, and not that of a built-in tool".into());
         }
         if self.description.trim().is_empty()

@@ -50,6 +50,7 @@ pub fn loosens(old: &Config, new: &Config) -> bool {
         new.approval.classifier != old.approval.classifier && old.approval.classifier != ClassifierKind::Rules,
         new.approval.allow_unattended && !old.approval.allow_unattended,
         new.approval.persist_days > old.approval.persist_days,
+        new.approval.review && !old.approval.review,
         new.inquiry.elicitation && !old.inquiry.elicitation,
         gains(&new.command_policy.deny, &old.command_policy.deny),
         widens(&old.command_policy.allow, &new.command_policy.allow),
@@ -62,6 +63,11 @@ pub fn loosens(old: &Config, new: &Config) -> bool {
         gains(&is.denied_domains, &was.denied_domains),
         gains(&was.allow_sockets, &is.allow_sockets),
         gains(&is.deny_read, &was.deny_read),
+        was.confine_reads && !is.confine_reads,
+        // A new one is code that runs unasked, and an old hook may be what forbids something.
+        new.hooks != old.hooks,
+        new.mcp_servers.iter().any(|(name, server)| old.mcp_servers.get(name) != Some(server)),
+        new.tools.levels != old.tools.levels,
         gains(&old.trusted_publishers(), &new.trusted_publishers()),
         rises(old.budget.tokens_per_session, new.budget.tokens_per_session),
         rises(old.budget.cost_per_session, new.budget.cost_per_session),
@@ -99,6 +105,8 @@ mod tests {
             r#"{"mlx":{"trustedPublishers":["someone"]}}"#,
             r#"{"audit":{"enabled":false}}"#,
             r#"{"undo":{"keepDays":0}}"#,
+            r#"{"approval":{"review":true}}"#,
+            r#"{"mcpServers":{"a":{"command":"a"}}}"#,
         ] {
             assert!(loosens(&config("{}"), &config(looser)) && !loosens(&config(looser), &config("{}")), "{looser}");
         }
@@ -107,6 +115,7 @@ mod tests {
             r#"{"commandPolicy":{"sandbox":{"allowedDomains":["a.com"]}}}"#,
             r#"{"commandPolicy":{"sandbox":{"writablePaths":[]}}}"#,
             r#"{"approval":{"allowUnattended":false}}"#,
+            r#"{"commandPolicy":{"sandbox":{"confineReads":true}}}"#,
             r#"{"budget":{"costPerSession":1.5}}"#,
         ] {
             assert!(

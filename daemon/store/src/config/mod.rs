@@ -1,7 +1,9 @@
 //! `config.json`: read afresh for each session, and changed only to something that is valid.
 
 mod custom_tool;
+mod extensions;
 mod loosening;
+pub mod project;
 mod settings;
 
 use std::io::{self, Read};
@@ -9,10 +11,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use custom_tool::{Argument, CustomTool};
+pub use extensions::{Hook, Hooks, Server, names_tool};
 pub use loosening::loosens;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 pub use settings::*;
+use wisp_types::chat::OWN_TOOLS;
+use wisp_types::extension::SERVER_MARK;
 use wisp_types::{Failure, encoding};
 
 use crate::{Home, write_private};
@@ -20,7 +25,7 @@ use crate::{Home, write_private};
 pub const MAX_BYTES: u64 = 1 << 20;
 const HIDDEN: &str = "(hidden)";
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Loaded {
     pub config: Config,
     /// One for each key that is not a setting.
@@ -134,15 +139,21 @@ fn parse(text: &str) -> Result<Loaded, String> {
             text.lines().position(|line| line.contains(&format!("\"{}\"", tool.name))).map_or(1, |index| index + 1);
         checked.map_err(|problem| format!("the custom tool `{}`: {problem} at line {line}", tool.name))?;
     }
+    for (name, server) in &config.mcp_servers {
+        server.check(name).map_err(|problem| format!("the server `{name}`: {problem}"))?;
+    }
     warnings.extend(idle_settings(&config));
     Ok(Loaded { config: config.with_usual_addresses(), warnings })
 }
 
 /// Settings that are meant to restrict, and as they stand do nothing.
-fn idle_settings(config: &Config) -> impl Iterator<Item = String> {
+pub fn idle_settings(config: &Config) -> impl Iterator<Item = String> {
     let (tools, sandbox) = (&config.tools, &config.command_policy.sandbox);
-    let is_tool =
-        |name: &&String| custom_tool::is_reserved(name) || tools.custom.iter().any(|tool| tool.name == **name);
+    let is_tool = |name: &&String| {
+        OWN_TOOLS.contains(&name.as_str())
+            || name.contains(SERVER_MARK)
+            || tools.custom.iter().any(|tool| tool.name == **name)
+    };
     let misnamed = tools
         .disabled
         .iter()
@@ -176,6 +187,8 @@ pub fn shown(config: &Config) -> Value {
         .filter_map(|group| group.get_mut("apiKey"))
         .filter(|key| !key.is_null())
         .for_each(|key| *key = HIDDEN.into());
+    let servers = settings["mcpServers"].as_object_mut().into_iter().flat_map(Map::values_mut);
+    servers.filter_map(|it| it["env"].as_object_mut()).flat_map(Map::values_mut).for_each(|it| *it = HIDDEN.into());
     settings
 }
 

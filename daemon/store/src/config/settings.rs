@@ -6,9 +6,10 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use wisp_gate::hosts;
 use wisp_types::chat::Think;
-use wisp_types::{Threshold, named_enum};
+use wisp_types::{Level, Threshold, named_enum};
 
 use super::custom_tool::CustomTool;
+use super::extensions::{Hooks, Server};
 
 /// Declares a group of settings, each with its default.
 macro_rules! settings {
@@ -47,6 +48,8 @@ settings! {
         inline_output_bytes: usize = 1024,
         shown_output_lines: usize = 20,
         tools: Tools = Tools::default(),
+        mcp_servers: BTreeMap<String, Server> = BTreeMap::new(),
+        hooks: Hooks = Hooks::default(),
         inquiry: Inquiry = Inquiry::default(),
         notifications: Notifications = Notifications::default(),
         redaction: Redaction = Redaction::default(),
@@ -98,6 +101,7 @@ settings! {
         #[serde(deserialize_with = "classifier_or_older_name")]
         classifier: ClassifierKind = ClassifierKind::Trained,
         allow_unattended: bool = true,
+        review: bool = false,
         timeout_seconds: u64 = 600,
         persist_days: u32 = 30,
         out_of_band: bool = true,
@@ -118,12 +122,16 @@ settings! {
         denied_domains: Vec<Checked<hosts::Entry>> = Vec::new(),
         allow_sockets: Vec<Checked<FullPath>> = Vec::new(),
         deny_read: Vec<String> = Vec::new(),
+        confine_reads: bool = false,
     }
     Tools {
         disabled: Vec<String> = Vec::new(),
         custom: Vec<CustomTool> = Vec::new(),
         models: bool = false,
         ask: bool = false,
+        program: bool = false,
+        /// For servers' tools, by name or by the start of it and `*`.
+        levels: BTreeMap<String, Level> = BTreeMap::new(),
     }
     Inquiry {
         timeout_seconds: u64 = 0,

@@ -1,0 +1,78 @@
+//! One call from start to end: recorded, put to the hooks, made, and masked.
+
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use wisp_door::{Heard, Refusal, Step};
+use wisp_types::chat::ToolCall;
+use wisp_types::event::{Details, Event, ToolCalled, ToolResult};
+use wisp_types::extension::Role;
+use wisp_types::text::clip;
+
+use super::{Reply, Scene};
+
+impl Scene<'_> {
+    /// The error in `arguments` is their text, which was no JSON object. Within another call, this one is nested in it.
+    pub async fn call(&mut self, call: &ToolCall, arguments: Result<Value, String>) -> Reply {
+        let (recorder, since) = (self.step.recorder.in_call(&call.id), Instant::now());
+        let called = ToolCalled {
+            tool: clip(&call.name, 64).into(),
+            arguments: arguments.clone().unwrap_or_else(Value::String),
+            recovered: call.recovered,
+            parent: self.step.recorder.place().call.clone(),
+        };
+        recorder.record(called.clone());
+        let Self { services, visit, step, tools, speaker, thread, spent } = self;
+        let step = Step { recorder: &recorder, stop: step.stop };
+        let mut scene = Scene { services, visit, step, tools, speaker, thread, spent };
+        let reply = match &arguments {
+            Ok(arguments) if tools.has(&call.name) => scene.between_hooks(&called, arguments).await,
+            Ok(_) => Reply::malformed(tools.no_such_tool(&call.name)),
+            Err(_) => {
+                Reply::malformed("the arguments were cut off or are not a JSON object, so nothing was done".into())
+            }
+        };
+        let (output, seconds) = (reply.text.clone(), since.elapsed().as_secs_f64());
+        recorder.record(ToolResult { tool: called.tool, bytes: output.len(), output, seconds, status: reply.status });
+        reply
+    }
+
+    async fn between_hooks(&mut self, called: &ToolCalled, arguments: &Value) -> Reply {
+        let (visit, step, tool) = (self.visit, self.step, called.tool.as_str());
+        let facts = || json!({ "tool": tool, "arguments": arguments });
+        let Heard { mut notes, denial, .. } = visit.run_hooks(step, Role::BeforeTool, Some(tool), facts).await;
+        if let Some(why) = denial {
+            visit.record_hooks_denial(step, called, &why);
+            return Reply::refused(&Refusal::Denied(why));
+        }
+        let mut reply = self.tools.call(self, tool, arguments).await;
+        reply.text = step.recorder.markers().mask_output(&reply.text).into_owned();
+        let facts = || json!({ "tool": tool, "arguments": arguments, "status": reply.status, "output": reply.text });
+        let after = visit.run_hooks(step, Role::AfterTool, Some(tool), facts).await;
+        let is_in_full = self.adopt_kept_output();
+        match after.denial {
+            // It keeps its status, so that nothing takes it for undone.
+            Some(why) => reply.text = format!("The call was made, and its result is withheld: {why}"),
+            None if is_in_full && self.speaker.capabilities.tool_calling && self.tools.has("memory") => {
+                let id = step.recorder.place().call.as_deref().unwrap_or_default();
+                let how = format!(" Or ask memory: recall output {id} matching TEXT.");
+                reply.text.extend(called.parent.is_none().then_some(how));
+            }
+            None => {}
+        }
+        notes.extend(after.notes);
+        reply.text.extend(notes.iter().map(|note| format!("\nnote from a hook: {note}")));
+        reply
+    }
+
+    /// Makes the file with all of this call's output the thread's. False if there is none.
+    fn adopt_kept_output(&mut self) -> bool {
+        let recorder = self.step.recorder;
+        let kept = |event: &Event| match &event.details {
+            Details::OutputKept(it) if event.place == *recorder.place() => Some(it.path.clone()),
+            _ => None,
+        };
+        let path = recorder.with_trail(|events| events.iter().rev().find_map(kept));
+        path.map(|path| self.thread.new_files.push(path)).is_some()
+    }
+}
