@@ -2,6 +2,7 @@
 # make test                       every test that needs no model
 # make test-live                  the tests that need a real model or the package registries
 # make eval [MODEL=name] [HALF=tune|held-out]   everyday chores for a real model
+# make review [MODEL=name] [HALF=tune|held-out] how well a model approves commands for you
 # make lint | bench | classifier | fuzz
 
 WISP := $(or $(CARGO_TARGET_DIR),target)/release/wisp
@@ -14,7 +15,7 @@ CONSENT := $(if $(filter 1,$(YES)),--yes)
 export WISP_PROMPT := $(if $(filter command line,$(origin PROMPT)),$(value PROMPT))
 unexport PROMPT
 
-.PHONY: run build test test-live servers eval lint bench classifier fuzz
+.PHONY: run build test test-live servers eval review lint bench classifier fuzz
 
 run: build
 	@$(WISP) models pull $(CONSENT) >&2
@@ -42,6 +43,9 @@ servers:
 
 eval: build
 	cargo run --locked --release --example eval -- "$(or $(MODEL),system)" $(or $(HALF),all)
+
+review: build
+	cargo run --locked --release --example review -- $(dir $(WISP)) "$(or $(MODEL),system)" $(HALF)
 
 lint:
 	cargo fmt --all --check

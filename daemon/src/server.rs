@@ -29,9 +29,16 @@ const STOP_PATIENCE: Duration = Duration::from_secs(3);
 /// For the last replies to reach their clients.
 const FAREWELL: Duration = Duration::from_millis(300);
 
+/// Unoptimised, a program's nested call needs more than the usual 2 MiB. Only what is used takes memory.
+const STACK_BYTES: usize = 8 << 20;
+
 pub fn run(Started { state, listener, is_activated, lock }: Started) -> Result<()> {
     let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
     let state = Arc::new(state);
     let served = runtime.block_on(serve(Api(Arc::clone(&state)), listener, is_activated));
     runtime.shutdown_timeout(FAREWELL);
