@@ -3,11 +3,17 @@
 # make test-live                  the tests that need a real model or the package registries
 # make eval [MODEL=name] [HALF=tune|held-out]   everyday chores for a real model
 # make review [MODEL=name] [HALF=tune|held-out] how well a model approves commands for you
-# make lint | bench | classifier | fuzz
+# make install | uninstall [PREFIX=~/.local]
+# make dist [URL=…]               a tarball, a .deb and a Homebrew formula, in target/dist
+# make lint | bench | soak | fuzz | classifier
 
-WISP := $(or $(CARGO_TARGET_DIR),target)/release/wisp
-SERVERS := $(abspath $(or $(CARGO_TARGET_DIR),target)/servers)
-WITH_SERVERS := PATH="$$PATH:$(SERVERS)/ollama/bin:$(SERVERS)/llama.cpp/bin"
+PREFIX ?= $(HOME)/.local
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+WISP := $(TARGET)/release/wisp
+SERVERS := $(abspath $(TARGET)/servers)
+WITH_SERVERS := PATH="$$PATH:$(SERVERS)/ollama/bin:$(SERVERS)/llama.cpp/bin:$(SERVERS)/node_modules/.bin"
+# A network namespace with only loopback, for other makers' programs.
+OFFLINE := $(if $(filter Linux,$(shell uname)),bwrap --dev-bind / / --unshare-net)
 CONSENT := $(if $(filter 1,$(YES)),--yes)
 
 # The prompt reaches wisp through the environment, so that neither make nor the shell reads it. Only the command
@@ -15,7 +21,7 @@ CONSENT := $(if $(filter 1,$(YES)),--yes)
 export WISP_PROMPT := $(if $(filter command line,$(origin PROMPT)),$(value PROMPT))
 unexport PROMPT
 
-.PHONY: run build test test-live servers eval review lint bench classifier fuzz
+.PHONY: run build test install uninstall dist test-live servers peers examples eval review lint bench soak classifier fuzz
 
 run: build
 	@$(WISP) models pull $(CONSENT) >&2
@@ -29,6 +35,15 @@ test:
 	@scripts/packages.sh test $(CONSENT)
 	cargo test --locked --workspace
 
+install: build
+	@scripts/package.sh install "$(DESTDIR)$(PREFIX)"
+
+uninstall:
+	@scripts/package.sh uninstall "$(DESTDIR)$(PREFIX)"
+
+dist: build
+	@scripts/package.sh dist "$(TARGET)/dist"
+
 test-live: servers
 	@scripts/packages.sh test $(CONSENT)
 	$(WITH_SERVERS) cargo test --locked --workspace -- --ignored --test-threads 1
@@ -41,6 +56,9 @@ servers:
 			[ -d "$(SERVERS)/$$name/bin" ] || micromamba create -q -y -p "$(SERVERS)/$$name" -c conda-forge "$$name=*=cpu*" || exit; \
 		done
 
+examples: build
+	cargo build --locked --release --example ratios --example soak $(if $(MODEL),--example decode --example beside_ollama)
+
 eval: build
 	cargo run --locked --release --example eval -- "$(or $(MODEL),system)" $(or $(HALF),all)
 
@@ -49,19 +67,24 @@ review: build
 
 lint:
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check daemon/gate/fuzz/line.rs
+	rustfmt --edition 2024 --check fuzz/src/bin/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
+# Other agents' sandboxes, for `make bench`. srt also needs socat and ripgrep.
+peers:
+	npm install --ignore-scripts --prefix "$(SERVERS)" @openai/codex @anthropic-ai/sandbox-runtime
+
 # With MODEL=path/to/file.gguf it measures the engine too, beside a bare loop and Ollama.
-bench: build $(if $(MODEL),servers)
-	cargo run --locked --release --example ratios
-	$(if $(MODEL),cargo run --locked --release --example decode -- $(dir $(WISP))wisp-engine "$(MODEL)")
-	$(if $(MODEL),$(WITH_SERVERS) cargo run --locked --release --example beside_ollama -- "$(MODEL)")
+bench: examples $(if $(MODEL),servers)
+	$(WITH_SERVERS) $(OFFLINE) $(TARGET)/release/examples/ratios
+	$(if $(MODEL),$(TARGET)/release/examples/decode $(TARGET)/release/wisp-engine "$(MODEL)")
+	$(if $(MODEL),$(WITH_SERVERS) $(OFFLINE) $(TARGET)/release/examples/beside_ollama "$(MODEL)")
+
+soak: examples
+	$(TARGET)/release/examples/soak
 
 classifier:
 	cargo run --locked -p wisp-gate --example train
 
-# Needs cargo-fuzz.
 fuzz:
-	cd daemon/gate && RUSTC_BOOTSTRAP=1 cargo fuzz run --sanitizer none line -- \
-		-max_total_time=$(or $(SECONDS),600) -max_len=4096 -timeout=5 -dict=fuzz/shell.dict
+	scripts/fuzz.sh $(or $(SECONDS),300) $(ONLY)

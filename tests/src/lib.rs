@@ -16,7 +16,7 @@ use std::time::Duration;
 pub use http::serve_text;
 pub use peer::Peer;
 pub use terminal::Terminal;
-pub use world::{Ran, Running, World, binary, is_running};
+pub use world::{Ran, Running, World, binary, is_running, megabytes};
 
 /// It only tells finishing from hanging.
 pub const PATIENCE: Duration = Duration::from_secs(120);

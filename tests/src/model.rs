@@ -147,6 +147,10 @@ impl Model {
         self.state.lock().unwrap().requests.clone()
     }
 
+    pub fn forget_requests(&self) {
+        self.state.lock().unwrap().requests.clear();
+    }
+
     /// The texts of one role's messages in the last request.
     pub fn heard(&self, role: &str) -> Vec<String> {
         let last = self.requests().pop().unwrap();

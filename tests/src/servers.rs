@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal};
 use crate::{Running, World, skip, within_patience};
 
 /// On the `PATH` that the tests were started with.
-fn find(name: &str) -> Option<PathBuf> {
+pub fn find(name: &str) -> Option<PathBuf> {
     let found =
         std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.exists());
     found.or_else(|| {

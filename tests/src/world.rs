@@ -34,6 +34,13 @@ pub fn is_running(text: &str) -> bool {
         .contains(text)
 }
 
+/// A field of a process's status, such as `VmRSS:`, on Linux.
+pub fn megabytes(pid: &Value, field: &str) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let kilobytes = |line: &str| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<f64>().ok();
+    Some(status.lines().find_map(kilobytes)? / 1000.0)
+}
+
 pub struct World {
     folder: tempfile::TempDir,
     pub home: PathBuf,

@@ -64,7 +64,7 @@ impl wisp_door::Reviewer for Reviewer {
         let examples =
             EXAMPLES.iter().flat_map(|(request, line, said)| [case(request, line), Message::assistant(*said)]);
         let messages = [Message::system(INSTRUCTIONS)].into_iter().chain(examples).chain([case(&self.request, line)]);
-        let prompt = Prompt::aside(messages.collect(), 8);
+        let prompt = Prompt { preamble: 1 + 2 * EXAMPLES.len(), ..Prompt::aside(messages.collect(), 8) };
         let completion = tokio::time::timeout(PATIENCE, self.backend.complete(prompt, &mut drop)).await;
         let completion = completion.map_err(|_| "the model took too long")?.map_err(|error| error.to_string())?;
         *self.used.lock() += completion.usage;
