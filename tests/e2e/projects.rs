@@ -12,7 +12,7 @@ fn a_projects_config_tightens_the_rules_in_all_of_its_repository_and_names_what_
     let config =
         json!({ "commandPolicy": policy, "model": "openai:theirs", "openai": { "baseURL": "https://example.com" } });
     world.write(".wisp/config.json", &format!("\u{feff}{config:#}").replace('\n', "\r\n"));
-    world.shell("cd sub; $WISP exec --yes -- mkdir a").fails(126, "matches `^mkdir`");
+    world.shell("cd sub; git init -q; $WISP exec --yes -- mkdir a").fails(126, "matches `^mkdir`");
     assert_eq!(
         world.shell("cd sub; $WISP exec --yes -- 'touch a; cat ../keys/a ../b; touch ~/c; true'").ok(),
         "open\n"

@@ -16,7 +16,7 @@ fn the_reviewer_sees_no_tool_output_and_approves_one_exact_command_once() {
     let world = with_review();
     world.write("notes", "injected words");
     world.model.script([run("cat notes"), run("mkdir -p docs"), say("Yes."), run("mkdir -p docs"), say("Yes, but")]);
-    let told = world.wisp(&["make a docs folder"]).stderr;
+    let told = world.shell("$WISP 'make a docs folder' < notes").stderr;
     has(&told, "approved by the reviewer, openai:scripted");
     has(&told, "nobody can be asked");
     let review = world.model.requests()[2].to_string();
@@ -53,4 +53,14 @@ fn nothing_dangerous_unsandboxed_or_other_than_a_command_is_reviewed() {
     }
     world.wisp(&["exec", "--", "mkdir a"]).fails(126, "nobody can be asked");
     assert_eq!((world.exists("a"), world.events(&["approval.reviewed"]).len()), (false, 0));
+}
+
+#[test]
+fn once_the_person_has_refused_something_the_reviewer_is_not_asked_again_in_that_turn() {
+    let world = with_review();
+    world.model.script([run("mkdir a"), say("No."), run("mkdir ./a")]);
+    let mut asking = world.start(&["--ask", "make a"]);
+    (0..2).for_each(|_| _ = world.as_person(&["approvals", "deny", &asking.request()]));
+    asking.finish().ok();
+    assert_eq!((world.exists("a"), world.events(&["approval.reviewed"]).len()), (false, 1));
 }

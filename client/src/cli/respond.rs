@@ -58,6 +58,7 @@ fn read_schema(path: &Path) -> Result<String> {
 
 impl Respond {
     pub async fn run(self) -> Result {
+        let request = self.prompt.clone();
         let prompt = match (piped(self.prompt.is_some())?, self.prompt) {
             (None, None) => return Ok(Arguments::command().print_help()?),
             (Some(piped), Some(prompt)) if !piped.trim().is_empty() => format!("{prompt}\n\n{}", piped.trim_end()),
@@ -72,9 +73,10 @@ impl Respond {
         }
         let schema = self.schema.as_deref().map(read_schema).transpose()?;
         let mut view = if self.json { View::silent() } else { View::conversation(!self.no_stream) };
-        let mut link =
-            Link::open(SessionStart { schema, ..self.conversation.start("respond") }, |update| view.show(&update))
-                .await?;
+        let mut link = Link::open(SessionStart { schema, request, ..self.conversation.start("respond") }, |update| {
+            view.show(&update)
+        })
+        .await?;
         let ending = link.exchange(Input::Prompt(prompt), &mut view).await?;
         link.close().await;
         match ending {

@@ -83,6 +83,8 @@ pub struct Options {
     pub think: Option<Think>,
     pub resume: Option<String>,
     pub save: Option<String>,
+    /// The person's own words, where the prompt has piped text too.
+    pub request: Option<String>,
     /// Its client has a terminal.
     pub is_person: bool,
     /// Its client takes pages, choices and the standing.
@@ -116,6 +118,7 @@ pub struct Session {
     pub(crate) density: f64,
     pub(crate) schema: Option<Schema>,
     pub(crate) think: Option<Think>,
+    pub(crate) request: Option<String>,
     pub(crate) spent: Spent,
     pub(crate) is_person: bool,
     pub(crate) is_rich: bool,
@@ -149,6 +152,7 @@ impl Session {
             think,
             resume,
             save,
+            request,
             is_person,
             is_rich,
             lineage,
@@ -233,6 +237,7 @@ impl Session {
             density: 1.0,
             schema,
             think,
+            request,
             spent: Spent::default(),
             is_person,
             is_rich,

@@ -346,6 +346,8 @@ impl Visit {
                 let word = if let request::Decision::Deny(word) = refusal { word.as_deref() } else { None };
                 let word = word.map(|word| step.recorder.markers().mask_output(word).into_owned());
                 refuse(ApprovalDecision::Denied, word.clone());
+                // It must not approve the same in other words.
+                *self.reviewer.lock() = None;
                 Err(Refusal::NotApproved(word.map_or_else(
                     || "the person refused it".into(),
                     |word| format!("the person refused it, saying: {word}"),

@@ -115,7 +115,7 @@ impl Visit {
             return Err(Refusal::Denied(HAS_MARKER.into()));
         }
         // Before anyone is asked: there is no point in approving what cannot run.
-        let sandbox = confined.then(|| self.sandbox()).transpose()?;
+        confined.then(|| self.sandbox()).transpose()?;
         let since = Instant::now();
         let (assessment, admitted);
         if command.origin == Origin::Person {
@@ -133,8 +133,8 @@ impl Visit {
         }
         let claim = if assessment.only_reads() { Claim::Nothing } else { Claim::Anything };
         let job = Job { line: command.line.clone(), directory: directory.into(), ..Job::default() };
-        let prepared = self.stand_by(job, Vec::new(), sandbox.as_ref(), &opened_stores(&assessment, &admitted))?;
-        Ok((admitted, claim, prepared))
+        let confinement = confined.then(|| self.confinement(&opened_stores(&assessment, &admitted))).transpose()?;
+        Ok((admitted, claim, self.stand_by(job, Vec::new(), confinement)?))
     }
 
     /// Gives a job the caller's umask and environment, with `variables` added, and starts its launcher.
@@ -142,8 +142,7 @@ impl Visit {
         &self,
         job: Job,
         mut variables: Vec<(&str, OsString)>,
-        sandbox: Option<&Sandbox>,
-        opened: &BTreeSet<&Store>,
+        confinement: Option<(Sandbox, Profile)>,
     ) -> Result<Prepared, Refusal> {
         let cannot_start = |error: std::io::Error| Refusal::Denied(error.to_string());
         variables.push(("PWD", job.directory.clone().into()));
@@ -152,13 +151,12 @@ impl Visit {
             umask: self.caller.umask,
             ..job
         };
-        let Some(sandbox) = sandbox else {
+        let Some((sandbox, profile)) = confinement else {
             let launch = Launch::unconfined(&self.door.programs.launcher, job(variables)).and_then(Standby::start);
             return Ok(Prepared { launch: launch.map_err(cannot_start)?, profile: None, proxy: None });
         };
-        let profile = self.prepared_profile(sandbox, opened)?;
         let proxy =
-            (profile.network == Network::Proxy).then(|| Proxy::new(sandbox)).transpose().map_err(cannot_start)?;
+            (profile.network == Network::Proxy).then(|| Proxy::new(&sandbox)).transpose().map_err(cannot_start)?;
         variables.extend(profile.scratch.iter().map(|scratch| ("TMPDIR", scratch.into())));
         variables.extend(proxy.as_ref().map(Proxy::variables).unwrap_or_default());
         let launch = sandbox.launch(&profile, job(variables), proxy.as_ref().map_or(0, Proxy::port));

@@ -63,8 +63,9 @@ impl Visit {
         self.door.sandbox(self.config().command_policy.sandbox.backend).map_err(Refusal::Denied)
     }
 
-    /// The profile for a command, with the folders made that it needs and cannot make itself.
-    pub(crate) fn prepared_profile(&self, sandbox: &Sandbox, opened: &BTreeSet<&Store>) -> Result<Profile, Refusal> {
+    /// The sandbox and the profile for a command, with the folders made that it needs and cannot make itself.
+    pub(crate) fn confinement(&self, opened: &BTreeSet<&Store>) -> Result<(Sandbox, Profile), Refusal> {
+        let sandbox = self.sandbox()?;
         if !self.caller.directory.canonicalize().is_ok_and(|real| real == self.caller.directory) {
             return Err(Refusal::Failed(format!(
                 "{} has been moved or deleted; start wisp again",
@@ -90,8 +91,8 @@ impl Visit {
         if self.scratch.get().is_some_and(|scratch| !scratch.symlink_metadata().is_ok_and(|entry| entry.is_dir())) {
             return Err(Refusal::Failed("this session's scratch folder has been removed; start wisp again".into()));
         }
-        self.check_launcher(sandbox, &profile)?;
-        Ok(profile)
+        self.check_launcher(&sandbox, &profile)?;
+        Ok((sandbox, profile))
     }
 
     /// Landlock cannot protect a file within the project, so a launcher that lives there is trusted only as it was.

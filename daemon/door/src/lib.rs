@@ -63,7 +63,7 @@ pub struct Door {
     pub grants: Grants,
     pub trusts: Trusts,
     pleas: extensions::Pleas,
-    exempt: extensions::Exempt,
+    running: extensions::Running,
     pub classifiers: Classifiers,
     pub checkpoints: Arc<Checkpoints>,
     /// When each project was found to have too many files for a checkpoint.
@@ -87,7 +87,7 @@ impl Door {
             grants: Grants::new(home),
             trusts: Trusts::new(home),
             pleas: Default::default(),
-            exempt: Default::default(),
+            running: Default::default(),
             classifiers: Classifiers::new(home),
             checkpoints: Checkpoints::new(home.checkpoints()),
             too_large: Mutex::default(),

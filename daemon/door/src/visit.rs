@@ -114,8 +114,7 @@ impl Visit {
         let home = caller.home();
         let repository =
             Repository::around(&caller.directory).filter(|repository| !home.starts_with(&repository.work_tree));
-        let work_tree = repository.as_ref().map(|repository| repository.work_tree.as_path());
-        let folders = Folders::new(&caller.directory, work_tree, &home, door.home.path());
+        let folders = Folders::new(&caller.directory, &home, door.home.path());
         let Tightened { settings, modes, warnings } = folders.tighten(settings)?;
         let config = &settings.config;
         check_attended(config, terms.mode, terms.unguarded)?;

@@ -76,7 +76,7 @@ impl Program {
         self.time_left = self.time_left.saturating_sub(since.elapsed());
         let said = match talked {
             Err(_) => Err(format!("it ran for more than {} seconds", MAX_TIME.as_secs())),
-            Ok(Ok(length)) if length as u64 == MAX_LINE_BYTES => Err("a call's arguments are over 16 MiB".into()),
+            Ok(Ok(length)) if length as u64 == MAX_LINE_BYTES => Err("a call's arguments are too large".into()),
             Ok(_) => serde_json::from_slice(&line).map_err(|_| "its interpreter ended without a result".into()),
         };
         said.unwrap_or_else(|problem| Said::Ended { printed: String::new(), outcome: Err(problem) })

@@ -54,6 +54,7 @@ fn options(start: v1::SessionStart, is_person: bool, lineage: Lineage) -> Result
         think: start.think.as_deref().map(str::parse).transpose().map_err(Failure::usage)?,
         resume: start.resume,
         save: start.save,
+        request: start.request,
         is_person,
         is_rich: start.rich,
         lineage,

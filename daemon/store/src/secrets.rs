@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use parking_lot::Mutex;
 use regex::{Captures, Regex};
 use serde_json::Value;
-use wisp_types::event::Details;
+use wisp_types::event::{Details, HookRan, TrustDecided, TrustRevoked};
+use wisp_types::extension::Extension;
 use wisp_types::id;
 
 const MARKER_START: &str = "[secret#";
@@ -160,9 +161,10 @@ impl Markers {
             Details::ApprovalRevoked(it) => vec![&mut it.pattern],
             Details::ApprovalPreviewed(it) => vec![&mut it.command],
             Details::ApprovalReviewed(it) => vec![&mut it.command],
-            Details::TrustDecided(it) => vec![&mut it.extension.command],
-            Details::TrustRevoked(it) => vec![&mut it.extension.command],
-            Details::HookRan(it) => vec![&mut it.command],
+            // These are settings, and people write passwords in those.
+            Details::TrustDecided(TrustDecided { extension: Extension { command, .. }, .. })
+            | Details::TrustRevoked(TrustRevoked { extension: Extension { command, .. } })
+            | Details::HookRan(HookRan { command, .. }) => return *command = self.mask_output(command).into(),
             Details::PolicyDecision(it) => vec![&mut it.command, &mut it.reason],
             Details::CommandOutcome(it) => vec![&mut it.command],
             Details::CommandTyped(it) => vec![&mut it.command],

@@ -65,7 +65,7 @@ fn at_a_turns_end_a_denial_sends_the_model_back_to_work_but_not_for_ever() {
 
 #[test]
 fn a_hook_is_confined_and_cannot_reach_wisp_unless_the_person_exempts_it() {
-    let line = format!("touch ../outside; {} approvals pending; echo status $?", binary("wisp").display());
+    let line = format!("touch ~/outside; {} approvals pending; echo status $?", binary("wisp").display());
     let ask = |world: &World| {
         world.model.script([call("current_date", json!({}))]);
         world.wisp(&["go"]).ok();

@@ -70,9 +70,7 @@ fn what_a_server_says_is_masked_and_cut_and_what_it_writes_is_confined_and_can_b
 fn a_server_that_hangs_or_dies_costs_one_call_and_one_that_cannot_start_costs_none() {
     let world = with_server(json!({ "timeoutSeconds": 3 }));
     let marker = world.root().display().to_string();
-    world.configure(
-        json!({ "mcpServers": { "fix": { "args": ["server.py", marker] }, "gone": { "command": "no-such-program" } } }),
-    );
+    world.configure(json!({ "mcpServers": { "gone": { "command": "no-such-program" } } }));
     world.model.script([call("fix__hang", json!({})), echo("a"), call("fix__die", json!({})), echo("b")]);
     has(&world.wisp(&["--yes", "go"]).stderr, "the server gone is skipped in this session");
     let heard = world.model.heard("tool");

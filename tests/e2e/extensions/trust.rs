@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use wisp_tests::model::{call, run, say};
-use wisp_tests::{World, has, lacks};
+use wisp_tests::{World, has, is_running, lacks, within_patience};
 
 /// A repository with a hook, a server and a config that would loosen everything.
 fn fixture() -> World {
@@ -93,7 +93,10 @@ fn the_model_cannot_be_rid_of_a_hook_by_editing_it_and_revoking_reaches_a_runnin
     world.model.script([run("mkdir a"), echo(), say("No."), echo()]);
     let mut asking = world.start(&["--ask", "go"]);
     let request = asking.request();
+    let server = format!("server.py {}", world.root().display());
+    assert!(is_running(&server));
     world.wisp(&["trust", "revoke"]).ok();
+    within_patience("the server's end", move || while is_running(&server) {});
     world.as_person(&["approvals", "approve", &request]);
     asking.finish().ok();
     has(&world.model.heard("tool")[1], "no longer trusted");
@@ -113,4 +116,18 @@ fn a_project_cannot_forge_what_is_shown_or_stop_a_turn_with_a_bad_server() {
     has(&asked.finish().1, "nothing was trusted");
     world.write(".mcp.json", "{");
     has(&world.wisp(&["go"]).stderr, "its servers are skipped");
+}
+
+#[test]
+fn a_hook_that_is_trusted_anew_during_a_turn_goes_on_guarding() {
+    let world = fixture();
+    world.as_person(&["trust", "grant", "--yes"]);
+    world.model.script([run("mkdir a"), run("ls")]);
+    let mut asking = world.start(&["--ask", "go"]);
+    let request = asking.request();
+    world.write("check.sh", "echo the new one; exit 2");
+    world.as_person(&["trust", "grant", "--yes"]);
+    world.as_person(&["approvals", "approve", &request]);
+    asking.finish().ok();
+    has(&world.model.heard("tool")[1], "refused it: the new one");
 }

@@ -1,5 +1,6 @@
 //! One call from start to end: recorded, put to the hooks, made, and masked.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -49,30 +50,33 @@ impl Scene<'_> {
         reply.text = step.recorder.markers().mask_output(&reply.text).into_owned();
         let facts = || json!({ "tool": tool, "arguments": arguments, "status": reply.status, "output": reply.text });
         let after = visit.run_hooks(step, Role::AfterTool, Some(tool), facts).await;
-        let is_in_full = self.adopt_kept_output();
-        match after.denial {
-            // It keeps its status, so that nothing takes it for undone.
-            Some(why) => reply.text = format!("The call was made, and its result is withheld: {why}"),
-            None if is_in_full && self.speaker.capabilities.tool_calling && self.tools.has("memory") => {
-                let id = step.recorder.place().call.as_deref().unwrap_or_default();
-                let how = format!(" Or ask memory: recall output {id} matching TEXT.");
-                reply.text.extend(called.parent.is_none().then_some(how));
+        match (after.denial, self.kept_output()) {
+            (Some(why), kept) => {
+                // Or `memory` would give it. The status stays, so that nothing takes the call for undone.
+                kept.inspect(|path| _ = std::fs::remove_file(path));
+                reply.text = format!("The call was made, and its result is withheld: {why}");
             }
-            None => {}
+            (None, Some(path)) => {
+                self.thread.new_files.push(path);
+                if called.parent.is_none() && self.speaker.capabilities.tool_calling && self.tools.has("memory") {
+                    let id = step.recorder.place().call.as_deref().unwrap_or_default();
+                    reply.text += &format!(" Or ask memory: recall output {id} matching TEXT.");
+                }
+            }
+            (None, None) => {}
         }
         notes.extend(after.notes);
         reply.text.extend(notes.iter().map(|note| format!("\nnote from a hook: {note}")));
         reply
     }
 
-    /// Makes the file with all of this call's output the thread's. False if there is none.
-    fn adopt_kept_output(&mut self) -> bool {
+    /// The file with all of this call's output, if the model got only a part.
+    fn kept_output(&self) -> Option<PathBuf> {
         let recorder = self.step.recorder;
         let kept = |event: &Event| match &event.details {
             Details::OutputKept(it) if event.place == *recorder.place() => Some(it.path.clone()),
             _ => None,
         };
-        let path = recorder.with_trail(|events| events.iter().rev().find_map(kept));
-        path.map(|path| self.thread.new_files.push(path)).is_some()
+        recorder.with_trail(|events| events.iter().rev().find_map(kept))
     }
 }

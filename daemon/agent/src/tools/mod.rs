@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use wisp_door::{Answer, Refusal, ServedTool, Step, Visit};
 use wisp_store::config::{Config, names_tool};
 use wisp_types::Failure;
-use wisp_types::chat::ToolSpec;
+use wisp_types::chat::{Prompt, ToolSpec};
 use wisp_types::event::CallStatus;
 use wisp_types::extension::SERVER_MARK;
 use wisp_types::report::ListedTool;
@@ -200,6 +200,11 @@ impl Toolbox {
                 && self.find(name).is_none()
         });
         self.served = served;
+    }
+
+    pub fn served_tokens(&self) -> usize {
+        Prompt { tools: self.served.iter().map(|tool| tool.spec.clone()).collect(), ..Prompt::default() }
+            .estimated_tokens()
     }
 
     fn find(&self, name: &str) -> Option<&dyn Tool> {

@@ -4,16 +4,17 @@ use serde_json::json;
 use wisp_door::Visit;
 use wisp_program::{Program, Said, Source};
 use wisp_types::chat::ToolCall;
-use wisp_types::event::CallStatus;
+use wisp_types::event::{CallStatus, Details};
 use wisp_types::id;
 
 use super::{Arguments, Problem, Reply, Scene, Tool, Usage, property, read_arguments};
 
 /// They talk to the person or change the session, which a loop must not.
 const NOT_NESTED: [&str; 3] = ["ask", "models", "run_program"];
+/// By all of a turn's programs.
 const MAX_CALLS: usize = 200;
-/// A program has no window to fill.
-const NESTED_OUTPUT_BYTES: usize = 256 << 10;
+/// Of a call's arguments, and of its result: a program has no window to fill.
+const NESTED_BYTES: usize = 256 << 10;
 
 const DESCRIPTION: &str = "Run JavaScript that calls your other tools, to loop or to filter long output. \
     tools.NAME({...}) gives the tool's text, or throws. You see only what it prints or returns. \
@@ -26,10 +27,13 @@ impl Scene<'_> {
         if NOT_NESTED.contains(&tool.as_str()) {
             return Err(format!("{tool} cannot be called from a program"));
         }
+        if tool.len() + arguments.len() > NESTED_BYTES {
+            return Err("a call's arguments are over 256 KiB".into());
+        }
         let mut call = ToolCall { id: id::random(9), name: tool, arguments, recovered: false };
         let arguments = read_arguments(&mut call);
         let mut speaker = self.speaker.clone();
-        speaker.budget = speaker.budget.max(NESTED_OUTPUT_BYTES);
+        speaker.budget = speaker.budget.max(NESTED_BYTES);
         let Self { services, visit, step, tools, thread, spent, .. } = self;
         let mut scene = Scene { services, visit, step: *step, tools, speaker: &speaker, thread, spent };
         let Reply { text, status, .. } = scene.call(&call, arguments).await;
@@ -42,7 +46,8 @@ impl Scene<'_> {
         let tools = self.tools.names().into_iter().filter(|name| !NOT_NESTED.contains(&name.as_str())).collect();
         let (source, stop) = (Source { code, tools, stored: self.thread.state.stored.clone() }, &self.step.stop.asked);
         let mut said = stop.run_until_cancelled(program.run(&source)).await;
-        for calls in 0..=MAX_CALLS {
+        let is_nested = |details: &Details| matches!(details, Details::ToolCalled(it) if it.parent.is_some());
+        for calls in self.step.recorder.count(is_nested).min(MAX_CALLS)..=MAX_CALLS {
             match said {
                 None => return (String::new(), Some("it was stopped by the person".into())),
                 Some(Said::Ended { printed, outcome }) => {
@@ -55,7 +60,7 @@ impl Scene<'_> {
                 }
             }
         }
-        (String::new(), Some(format!("it made more than {MAX_CALLS} calls")))
+        (String::new(), Some(format!("this turn's programs have made more than {MAX_CALLS} calls")))
     }
 }
 

@@ -131,6 +131,12 @@ impl Session {
         self.visit.enlist_extensions(step);
         if speaker.capabilities.tool_calling {
             self.tools.call_on_servers(&self.visit, step).await;
+            let (tokens, window) = (self.tools.served_tokens(), speaker.capabilities.window as usize);
+            if tokens > window / 3 && self.thread.about.turns == 0 {
+                step.recorder.tell(Update::Note(format!(
+                    "servers' tools take about {tokens} of the model's {window} tokens; see tools.disabled and --tool"
+                )));
+            }
         }
         if !speaker.capabilities.tool_calling && self.tools.has("run_command") {
             for (note, seen) in bearings::bearings(&self.visit, step, prompt).await {
@@ -155,7 +161,7 @@ impl Session {
     async fn converse(&mut self, step: Step<'_>, prompt: &str) -> Result<(String, Usage), Halt> {
         let speaker = self.speaker(step).await?;
         self.begin(step, &speaker, prompt).await?;
-        let reviewer = Arc::new(Reviewer::new(self.model()?, prompt));
+        let reviewer = Arc::new(Reviewer::new(self.model()?, self.request.as_deref().unwrap_or(prompt)));
         // Another agent's prompt is not the person's request.
         if self.visit.terms.agent.is_none() {
             self.visit.appoint(Arc::clone(&reviewer) as _);

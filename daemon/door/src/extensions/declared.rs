@@ -51,7 +51,10 @@ fn expand(text: &str, variable: &impl Fn(&str) -> Option<String>) -> Result<Stri
     while let Some((before, (inside, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?))) {
         let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
         let value = variable(name).or(default.map(String::from));
-        expanded.extend([before, &value.ok_or_else(|| format!("it needs the variable {name}, which is not set"))?]);
+        expanded.extend([
+            before,
+            &value.ok_or_else(|| format!("it needs the variable {name}, which is not set or not passed on"))?,
+        ]);
         rest = after;
     }
     Ok(expanded + rest)
@@ -121,8 +124,14 @@ impl Declared {
 impl Visit {
     pub(super) fn own_extensions(&self) -> impl Iterator<Item = Declared> {
         let (config, here) = (self.config(), &self.caller.directory);
-        let servers = config.mcp_servers.iter().map(|(name, server)| Declared::server(name, server, here));
-        config.hooks.all().map(|hook| Declared::hook(hook, here)).chain(servers)
+        let servers = config
+            .mcp_servers
+            .iter()
+            .filter(|(name, it)| !it.disabled && it.check(name).is_ok())
+            .map(|(name, server)| Declared::server(name, server, here));
+        // In the project's folder, `npx` or `make` would run the project's code with nothing around it.
+        let placed = |it: Declared| if it.is_exempt { Declared { folder: self.home.clone(), ..it } } else { it };
+        config.hooks.all().map(|hook| Declared::hook(hook, here)).chain(servers).map(placed)
     }
 
     /// What the project's files declare at this moment, and what is wrong with them.
@@ -142,6 +151,7 @@ impl Visit {
                 let is_taken = self.config().mcp_servers.contains_key(&name)
                     || declared.iter().any(|other| other.role == Role::Server && other.name() == name);
                 match server.and_then(|it| if is_taken { Err("another server has that name".into()) } else { Ok(it) }) {
+                    Ok(server) if server.disabled => {}
                     Ok(server) => declared.push(Declared::server(&name, &server, folder)),
                     Err(problem) => warn(SERVERS, format!("`{}` is skipped: {problem}", clip(&name, 40))),
                 }

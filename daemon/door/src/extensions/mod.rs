@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use declared::Declared;
 pub use hooks::Heard;
 use parking_lot::Mutex;
-pub(crate) use process::Exempt;
+pub(crate) use process::Running;
 pub use servers::{Answer, ServedTool};
 pub(crate) use trust::Pleas;
 use wisp_types::Update;
@@ -86,9 +86,11 @@ impl Visit {
     /// Whether a project's extension is, at this moment, what the person trusted.
     fn check_trust(&self, Enlisted { declared, trusted_as }: &Enlisted) -> Result<(), Lapse> {
         let Some(trusted) = trusted_as else { return Ok(()) };
-        if self.door.trusts.of(trusted) != Ok(Trust::Trusted) {
-            return Err(Lapse::Revoked);
+        let trust = |extension: &Extension| self.door.trusts.of(extension);
+        match trust(trusted) {
+            _ if self.seal(declared).is_ok_and(|now| trust(&now) == Ok(Trust::Trusted)) => Ok(()),
+            Ok(Trust::New | Trust::Refused) => Err(Lapse::Revoked),
+            _ => Err(Lapse::Changed),
         }
-        self.seal(declared).is_ok_and(|now| now == *trusted).then_some(()).ok_or(Lapse::Changed)
     }
 }

@@ -1,8 +1,9 @@
-//! The project's files that a command names, which its trust covers.
+//! The project's files that a command names, which its trust covers. The command is not trusted yet, so all of this
+//! is bounded.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 use wisp_types::extension::NamedFile;
@@ -10,65 +11,103 @@ use wisp_types::extension::NamedFile;
 use crate::commands::real_path;
 use crate::files::open_regular;
 
+const MAX_LINE_BYTES: usize = 8 << 10;
 const MAX_FILES: usize = 200;
-const MAX_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 128 << 20;
 const MAX_FOLDERS: usize = 16;
+/// How many names the wildcards of one line may be tried on.
+const MAX_ENTRIES: usize = 20_000;
+/// What Python and Node add to a name.
+const ENDINGS: [&str; 5] = ["", ".py", ".js", "/__main__.py", "/index.js"];
 
-/// Whatever in a line could be a path. Too many do no harm, since only those that are files count.
-fn candidates(line: &str) -> BTreeSet<String> {
+/// The paths that a word may stand for. Too many do no harm, since only those that are files count.
+fn spellings(word: &str, home: &Path) -> Vec<String> {
+    let word = word.trim_start_matches('-').trim_end_matches('}');
+    let in_home = |rest: &str| home.join(rest).to_string_lossy().into_owned();
+    // `$ROOT/check.sh` and `$(pwd)/check.sh` are taken for `check.sh`.
+    let starts = match word.split_once('/') {
+        Some(("~" | "$HOME" | "${HOME}", rest)) => vec![in_home(rest)],
+        Some((start, rest)) if start.contains('$') || start.is_empty() => vec![word.into(), rest.into()],
+        _ if word.is_empty() => Vec::new(),
+        _ => vec![word.into()],
+    };
+    starts.iter().flat_map(|start| ENDINGS.map(|ending| format!("{start}{ending}"))).collect()
+}
+
+/// Those that the line only writes are left out: a hook's log would otherwise end its own trust.
+fn candidates(line: &str, home: &Path) -> BTreeSet<String> {
     let commands = wisp_gate::shell::read(line).commands;
     let args = commands.iter().flat_map(|it| {
         it.runner.iter().chain(&it.words).chain(&it.reads).chain(it.assignments.iter().map(|(_, value)| value))
     });
-    let words: Vec<_> = args.map(|arg| arg.text.as_str()).chain([line]).collect();
+    let words: BTreeSet<_> = args.map(|arg| arg.text.as_str()).chain([line]).collect();
     let pieces = words.iter().flat_map(|word| word.split(|c: char| c.is_whitespace() || "=:,;&|<>()'\"`".contains(c)));
-    // `$ROOT/check.sh` and `$(pwd)/check.sh` are taken for `check.sh`.
-    let spellings = |word: &'_ str| {
-        let below = word.split_once('/').filter(|(start, _)| start.contains('$') || start.is_empty());
-        let default = word.strip_prefix('-').map(|rest| rest.replace('}', ""));
-        [Some(word.to_owned()), below.map(|(_, rest)| rest.to_owned()), default].into_iter().flatten()
+    let written: Vec<_> = commands.iter().flat_map(|it| &it.writes).map(|arg| arg.text.as_str()).collect();
+    let is_only_written = |word: &str| {
+        written.contains(&word) && line.matches(word).count() <= written.iter().filter(|it| **it == word).count()
     };
-    words.iter().copied().chain(pieces).flat_map(spellings).filter(|word| !word.is_empty()).collect()
+    words
+        .iter()
+        .copied()
+        .chain(pieces)
+        .filter(|word| !is_only_written(word))
+        .flat_map(|it| spellings(it, home))
+        .collect()
 }
 
-/// Those that the line only writes are left out: a hook's log would otherwise end its own trust.
-fn only_written(line: &str) -> BTreeSet<String> {
-    let commands = wisp_gate::shell::read(line).commands;
-    let written: Vec<_> = commands.iter().flat_map(|it| &it.writes).map(|arg| &arg.text).collect();
-    let is_not_read =
-        |path: &&String| line.matches(path.as_str()).count() <= written.iter().filter(|other| other == &path).count();
-    written.iter().copied().filter(is_not_read).cloned().collect()
+/// What a word matches from `folder`, as the shell would have it. `entries` is how many names may still be looked at.
+fn matches(folder: &Path, word: &str, entries: &mut usize) -> Result<Vec<PathBuf>, String> {
+    let mut found = vec![folder.to_owned()];
+    for name in Path::new(word).iter().filter_map(|name| name.to_str()) {
+        let Some(pattern) = name.contains(['*', '?', '[']).then(|| glob::Pattern::new(name).ok()).flatten() else {
+            found.iter_mut().for_each(|path| path.push(name));
+            continue;
+        };
+        let listed = found.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+        let listed: Vec<_> = listed.take(*entries + 1).map(|entry| entry.path()).collect();
+        *entries = entries.checked_sub(listed.len()).ok_or("its wildcards reach too many files")?;
+        let fits = |path: &PathBuf| path.file_name().is_some_and(|name| pattern.matches(&name.to_string_lossy()));
+        found = listed.into_iter().filter(fits).collect();
+    }
+    found.push(folder.join(word));
+    Ok(found)
+}
+
+/// A path is the project's if it is written so, wherever a link in it leads, or if it leads into the project.
+fn within(top: &Path, path: &Path) -> Option<PathBuf> {
+    let is_plain = path.starts_with(top) && !path.components().any(|part| part == Component::ParentDir);
+    let known_as =
+        if is_plain { path.components().collect() } else { real_path(path.parent()?).join(path.file_name()?) };
+    Some(known_as).filter(|it| it.starts_with(top))
 }
 
 fn sha256(path: &Path, room: &mut u64) -> io::Result<String> {
-    let (mut file, mut digest, mut buffer) = (open_regular(&path.canonicalize()?)?, Sha256::new(), vec![0; 64 << 10]);
-    let too_large = || io::Error::other("the files that it names are larger than 256 MiB in all");
-    *room = room.checked_sub(file.metadata()?.len()).ok_or_else(too_large)?;
-    while let length @ 1.. = file.read(&mut buffer)? {
-        digest.update(&buffer[..length]);
+    let (file, mut digest, mut buffer) = (open_regular(&path.canonicalize()?)?, Sha256::new(), vec![0; 64 << 10]);
+    let length = file.metadata()?.len();
+    *room =
+        room.checked_sub(length).ok_or_else(|| io::Error::other("the files that it names are over 128 MiB in all"))?;
+    // A file of /proc has no length, and may have no end.
+    let mut file = file.take(length);
+    while let read @ 1.. = file.read(&mut buffer)? {
+        digest.update(&buffer[..read]);
     }
     Ok(hex::encode(digest.finalize()))
 }
 
 /// The line runs in `folder`, which is within `top`.
-pub fn named_files(line: &str, folder: &Path, top: &Path) -> Result<Vec<NamedFile>, String> {
-    let words = &candidates(line) - &only_written(line);
-    // The link is the project's, wherever it leads.
-    let inside =
-        |path: PathBuf| Some(real_path(path.parent()?).join(path.file_name()?)).filter(|it| it.starts_with(top));
-    let entered = words.iter().filter_map(|word| inside(folder.join(word))).filter(|path| path.is_dir());
-    let folders: Vec<_> = [folder.to_owned()].into_iter().chain(entered.take(MAX_FOLDERS)).collect();
-    let paths =
-        folders.iter().flat_map(|folder| words.iter().map(move |word| (folder, word))).flat_map(|(folder, word)| {
-            let is_glob = word.contains(['*', '?', '['])
-                && !word.contains("**")
-                && !word.starts_with('/')
-                && !word.contains("..");
-            let pattern = is_glob.then(|| format!("{}/{word}", glob::Pattern::escape(&folder.to_string_lossy())));
-            let matches = pattern.and_then(|pattern| glob::glob(&pattern).ok()).into_iter().flatten().flatten();
-            [folder.join(word)].into_iter().chain(matches.take(MAX_FILES + 1))
-        });
-    let files: BTreeSet<_> = paths.filter(|path| path.is_file()).filter_map(inside).collect();
+pub fn named_files(line: &str, folder: &Path, top: &Path, home: &Path) -> Result<Vec<NamedFile>, String> {
+    if line.len() > MAX_LINE_BYTES {
+        return Err("its command is longer than 8 KiB; put it in a script".into());
+    }
+    let (words, mut entries, mut files) = (candidates(line, home), MAX_ENTRIES, BTreeSet::new());
+    let entered = words.iter().map(|word| folder.join(word)).filter(|path| path.is_dir());
+    let entered = entered.filter_map(|path| within(top, &path)).filter(|path| path != folder).take(MAX_FOLDERS);
+    for folder in [folder.to_owned()].into_iter().chain(entered) {
+        for word in &words {
+            let found = matches(&folder, word, &mut entries)?;
+            files.extend(found.iter().filter(|path| path.is_file()).filter_map(|path| within(top, path)));
+        }
+    }
     if files.len() > MAX_FILES {
         return Err(format!("it names more than {MAX_FILES} files"));
     }
@@ -89,7 +128,12 @@ mod tests {
         std::fs::create_dir(top.join("my tools")).unwrap();
         ["my tools/a.sh", "b.js", "log"].iter().for_each(|name| std::fs::write(top.join(name), name).unwrap());
         let named = |line: &str| {
-            super::named_files(line, &top, &top).unwrap().into_iter().map(|it| it.path).collect::<Vec<_>>().join(" ")
+            super::named_files(line, &top, &top, &top)
+                .unwrap()
+                .into_iter()
+                .map(|it| it.path)
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         for line in ["sh 'my tools/a.sh' >> log", "cd my\\ tools && ./a.sh", "for f in */*.sh; do . \"$f\"; done"] {
             assert_eq!(named(line), "my tools/a.sh", "{line}");
@@ -103,10 +147,15 @@ mod tests {
             "node '${MAIN:-b.js}'",
             "sh -c 'node < b.js'",
             "node b.js; echo > b.js",
+            "node b",
+            "node ~/b.js",
+            "node 'my tools'/../*.js",
             &absolute,
         ] {
             assert_eq!(named(line), "b.js", "{line}");
         }
         assert_eq!(named("/bin/sh -c true"), "");
+        (0..10).for_each(|name| std::os::unix::fs::symlink(".", top.join(name.to_string())).unwrap());
+        assert!(super::named_files(&"*/".repeat(12), &top, &top, &top).unwrap_err().contains("too many files"));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -10,44 +10,64 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::unix::pipe;
 use tokio::process::ChildStdout;
 use tokio::task::JoinHandle;
-use wisp_sandbox::Network;
 use wisp_sandbox::launch::Job;
+use wisp_sandbox::{Access, Network, Repository};
 use wisp_types::event::{Action, Origin, PolicyDecision};
+use wisp_types::extension::{Extension, Role};
 
-use super::Enlisted;
+use super::{Declared, Enlisted};
 use crate::admission::Admitted;
+use crate::commands::Prepared;
 use crate::egress::Proxy;
 use crate::outcome::report_set_aside;
 use crate::permit::Permit;
 use crate::runner::Attached;
-use crate::{Door, Step, Visit, guard};
+use crate::{Door, Refusal, Step, Visit, guard};
 
 const MAX_SAID_BYTES: u64 = 8 << 10;
 /// For its standard error to end, once it has.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-/// The launchers of the running extensions that the person has exempted.
+/// What the daemon has to know of the extensions that are running, in any session.
 #[derive(Default)]
-pub(crate) struct Exempt(Mutex<HashSet<i32>>);
+pub(crate) struct Running {
+    /// The launchers of those that the person has exempted.
+    exempt: Mutex<HashSet<i32>>,
+    of_projects: Mutex<Vec<(Extension, Weak<Attached>)>>,
+}
+
+impl Running {
+    fn add(&self, extension: &Extension, attached: &Arc<Attached>) {
+        let mut all = self.of_projects.lock();
+        all.retain(|(_, attached)| attached.strong_count() > 0);
+        all.push((extension.clone(), Arc::downgrade(attached)));
+    }
+
+    pub(super) fn terminate(&self, unwanted: &[Extension]) {
+        let all = self.of_projects.lock();
+        let is_unwanted = |it: &Extension| unwanted.iter().any(|other| other.folder == it.folder);
+        all.iter().filter(|(it, _)| is_unwanted(it)).filter_map(|(_, it)| it.upgrade()).for_each(|it| it.terminate());
+    }
+}
 
 struct Exemption(Arc<Door>, i32);
 
 impl Drop for Exemption {
     fn drop(&mut self) {
-        self.0.exempt.0.lock().remove(&self.1);
+        self.0.running.exempt.lock().remove(&self.1);
     }
 }
 
 impl Door {
     /// Whether one of these processes is the launcher of an exempt hook or server.
     pub fn exempts(&self, lineage: &[i32]) -> bool {
-        lineage.iter().any(|pid| self.exempt.0.lock().contains(pid))
+        lineage.iter().any(|pid| self.running.exempt.lock().contains(pid))
     }
 }
 
 pub struct Process {
     _exemption: Option<Exemption>,
-    pub attached: Attached,
+    pub attached: Arc<Attached>,
     proxy: Option<Proxy>,
     folder: PathBuf,
     stderr: JoinHandle<String>,
@@ -64,39 +84,58 @@ pub async fn start_of(mut reader: impl AsyncRead + Unpin) -> String {
 impl Process {
     /// Stops what is left of it, and gives the start of its standard error.
     pub async fn end(mut self) -> String {
-        self.attached.stop().await;
+        self.attached.terminate();
+        _ = self.attached.status().await;
         tokio::time::timeout(LAST_WORDS, &mut self.stderr).await.ok().and_then(Result::ok).unwrap_or_default()
     }
 }
 
 impl Visit {
+    fn extension_on_standby(&self, declared: &Declared, is_own: bool, is_confined: bool) -> Result<Prepared, Refusal> {
+        // The person's own server may be given even what is kept from commands.
+        let variable = |name: &str| match is_own {
+            true => self.caller.text_variable(name).map(String::from),
+            false => self.caller.passed_variable(name),
+        };
+        let (line, mut variables) = declared.program.expanded(variable).map_err(Refusal::Failed)?;
+        variables.push(("WISP_DIRECTORY", self.caller.directory.clone().into()));
+        let confinement = is_confined.then(|| self.confinement(&Default::default())).transpose()?;
+        let confinement = confinement.map(|(sandbox, mut profile)| {
+            // It runs between calls too, when no guard is watching git's folder.
+            let repository = Repository::around(&self.caller.directory).filter(|_| declared.role == Role::Server);
+            repository.iter().for_each(|repository| profile.limit(&repository.common, Access::ReadOnly));
+            (sandbox, profile)
+        });
+        let job = Job { line, directory: declared.folder.clone(), has_input: true, ..Job::default() };
+        self.stand_by(job, variables, confinement)
+    }
+
     pub(super) async fn start_extension(
         &self,
         step: Step<'_>,
         Enlisted { declared, trusted_as }: &Enlisted,
     ) -> Result<(Process, ChildStdout, pipe::Sender), String> {
-        let sandbox = (self.is_confined() && !declared.is_exempt).then(|| self.sandbox());
-        let sandbox = sandbox.transpose().map_err(|refusal| refusal.verdict_and_reason().1)?;
-        let (line, variables) = declared.program.expanded(|name| self.caller.passed_variable(name))?;
-        let job = Job { line, directory: declared.folder.clone(), has_input: true, ..Job::default() };
-        let ready = self.stand_by(job, variables, sandbox.as_ref(), &Default::default());
+        let is_confined = self.is_confined() && !declared.is_exempt;
+        let ready = self.extension_on_standby(declared, trusted_as.is_none(), is_confined);
         let ready = ready.map_err(|refusal| refusal.verdict_and_reason().1)?;
         let exemption = ready.launch.pid().filter(|_| declared.is_exempt).map(|pid| {
-            self.door.exempt.0.lock().insert(pid);
+            self.door.running.exempt.lock().insert(pid);
             Exemption(Arc::clone(&self.door), pid)
         });
         let decision = PolicyDecision {
             working_directory: declared.folder.clone(),
-            sandbox: sandbox.is_some(),
-            network: sandbox.is_none() || self.network() != Network::Off,
+            sandbox: is_confined,
+            network: !is_confined || self.network() != Network::Off,
             origin: Origin::Person,
-            ..self.decision(Action::Extension, declared.program.line())
+            ..self.decision(Action::Extension, step.recorder.markers().mask_output(&declared.program.line()).into())
         };
         let whose = if trusted_as.is_some() { "that the person has trusted" } else { "in the person's config" };
         let admitted = Admitted::by_person(&format!("a {} {whose}", declared.title()));
         let permit = Permit::issue(ready.launch, admitted, decision, step.recorder).await;
         let started = Attached::start(permit.map_err(|refusal| refusal.verdict_and_reason().1)?).await;
         let (attached, stdout, stderr) = started.map_err(|error| error.to_string())?;
+        let attached = Arc::new(attached);
+        trusted_as.iter().for_each(|extension| self.door.running.add(extension, &attached));
         let (folder, stderr) = (declared.folder.clone(), tokio::spawn(start_of(stderr)));
         let mut process = Process { _exemption: exemption, attached, proxy: ready.proxy, folder, stderr };
         let connecting = async {

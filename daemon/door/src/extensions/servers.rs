@@ -67,8 +67,8 @@ impl Drop for Server {
     }
 }
 
-fn offered(server: &str, tools: Vec<rmcp::model::Tool>) -> Vec<ServedTool> {
-    let mut served = Vec::<ServedTool>::new();
+fn offered(step: Step<'_>, server: &str, tools: Vec<rmcp::model::Tool>) -> Vec<ServedTool> {
+    let (mut served, listed) = (Vec::<ServedTool>::new(), tools.len());
     for tool in tools.into_iter().take(MAX_TOOLS) {
         let plain = tool.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         let name: String = [server, SERVER_MARK, &plain].concat().chars().take(MAX_NAME_CHARS).collect();
@@ -81,6 +81,10 @@ fn offered(server: &str, tools: Vec<rmcp::model::Tool>) -> Vec<ServedTool> {
             let spec = ToolSpec { name, description, parameters };
             served.push(ServedTool { spec, server: server.into(), own_name: tool.name.into() });
         }
+    }
+    if let left_out @ 1.. = listed - served.len() {
+        let why = format!("there are over {MAX_TOOLS}, two have one name, or a schema is over 16 KiB");
+        step.recorder.tell(Update::Note(format!("{left_out} of the tools of {server} are left out: {why}")));
     }
     served
 }
@@ -152,7 +156,7 @@ impl Visit {
                 Ok((client, tools))
             };
             match self.attend(step, &process, it.declared.patience, greeting).await.flatten() {
-                Ok((client, tools)) => Ok(((client, process), offered(&it.declared.name(), tools))),
+                Ok((client, tools)) => Ok(((client, process), offered(step, &it.declared.name(), tools))),
                 Err(problem) => Err(failed(problem, process).await),
             }
         };

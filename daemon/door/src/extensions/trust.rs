@@ -11,7 +11,7 @@ use wisp_store::Recorder;
 use wisp_types::event::{TrustDecided, TrustRevoked};
 use wisp_types::extension::{Extension, Extensions, ListedExtension, MEANING};
 use wisp_types::request::{Decision, RequestKind, Subject};
-use wisp_types::text::count;
+use wisp_types::text::{count, shell_word};
 use wisp_types::{Failure, Level};
 
 use super::Declared;
@@ -39,6 +39,7 @@ impl Door {
     ) -> Result<Vec<Extension>, Failure> {
         let forgotten = self.trusts.forget(unwanted)?;
         forgotten.iter().for_each(|extension| recorder.record(TrustRevoked { extension: extension.clone() }));
+        self.running.terminate(&forgotten);
         Ok(forgotten)
     }
 }
@@ -47,7 +48,13 @@ impl Visit {
     /// A project's extension with its files as they are now.
     pub(super) fn seal(&self, declared: &Declared) -> Result<Extension, String> {
         let (command, folder) = (declared.program.whole(), declared.folder.clone());
-        let files = named_files(&command, &folder, self.folders.top().unwrap_or(&folder))?;
+        // With a variable that it lacks it cannot start, and is known by what is written.
+        let line = declared.program.expanded(|name| self.caller.passed_variable(name)).ok().map(|(line, variables)| {
+            variables.iter().fold(line, |line, (_, value)| format!("{line} {}", shell_word(&value.to_string_lossy())))
+        });
+        let top = self.folders.top().unwrap_or(&folder);
+        let files =
+            tokio::task::block_in_place(|| named_files(line.as_ref().unwrap_or(&command), &folder, top, &self.home))?;
         Ok(Extension { folder, role: declared.role, name: declared.name(), command, files })
     }
 

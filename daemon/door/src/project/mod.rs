@@ -9,12 +9,13 @@ use wisp_store::config::{self, Loaded, project};
 use wisp_types::{Failure, Mode, encoding};
 
 use crate::Visit;
+use crate::commands::real_path;
 use crate::files::open_regular;
 
 pub const CONFIG: &str = ".wisp/config.json";
 const INSTRUCTIONS: &str = "AGENTS.md";
 
-/// The session's folder and those above it within its repository, outermost first.
+/// The session's folder and those above it within its outermost repository, outermost first.
 pub(crate) struct Folders(Vec<PathBuf>);
 
 /// The person's settings as a project has tightened them.
@@ -26,10 +27,11 @@ pub(crate) struct Tightened {
 }
 
 impl Folders {
-    pub fn new(directory: &Path, work_tree: Option<&Path>, home: &Path, wisp_home: &Path) -> Self {
-        let within = directory.ancestors().take_while(|folder| folder.starts_with(work_tree.unwrap_or(directory)));
+    pub fn new(directory: &Path, home: &Path, wisp_home: &Path) -> Self {
         let is_projects = |folder: &&Path| project_root(folder, home).is_some() && folder.join(".wisp") != wisp_home;
-        let mut folders: Vec<_> = within.filter(is_projects).map(PathBuf::from).collect();
+        let mut folders: Vec<_> = directory.ancestors().take_while(is_projects).map(PathBuf::from).collect();
+        // Not the nearest repository: a command could make one, to be rid of the rules above it.
+        folders.truncate(folders.iter().rposition(|folder| folder.join(".git").exists()).unwrap_or(0) + 1);
         folders.reverse();
         Self(folders)
     }
@@ -53,6 +55,11 @@ impl Folders {
 
     /// One of the project's JSON files, if it has that one.
     pub fn read(&self, path: &Path) -> Result<Option<String>, String> {
+        // Only what is within `.wisp` is kept from commands.
+        let leaves = |folder: &Path| path.canonicalize().is_ok_and(|real| !real.starts_with(real_path(folder)));
+        if path.ends_with(CONFIG) && path.parent().is_some_and(leaves) {
+            return Err("it is a link that leads out of .wisp".into());
+        }
         let text = self.locate(path).and_then(|real| real.map(|real| start_of(&real, project::MAX_BYTES)).transpose());
         match text.map_err(|error| error.to_string())? {
             Some((_, false)) => Err("it is larger than 64 KiB".into()),

@@ -34,6 +34,7 @@ fn settings(rng: &mut Rng) -> Value {
     let (defaults, mut document) = (config::shown(&Config::default()), json!({}));
     for (key, default) in dotted(&defaults) {
         let value = match (key.rsplit('.').next().unwrap(), default) {
+            ("review" | "enabled", _) => json!(rng.bool()),
             _ if rng.u8(..3) > 0 => continue,
             ("threshold", _) => json!(rng.choice(["safe", "moderate", "dangerous", "never"])),
             ("classifier", _) => json!(rng.choice(["rules", "trained"])),

@@ -44,8 +44,8 @@ impl Attached {
     }
 
     /// SIGTERM, and SIGKILL for what is left two seconds later.
-    pub async fn stop(&self) {
-        _ = send(&self.control, &[TERMINATE]).await;
-        _ = self.status().await;
+    pub fn terminate(&self) {
+        // The launcher has read its order, so there is room for this.
+        _ = rustix::io::write(&self.control, &[TERMINATE]);
     }
 }

@@ -9,11 +9,14 @@ use wisp_types::extension::{Role, SERVER_MARK};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object with a command")]
 pub struct Server {
+    #[serde(default)]
     pub command: String,
     #[serde(default)]
     pub args: Vec<String>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub disabled: bool,
     /// Others write `"type": "stdio"`.
     #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
     pub transport: Option<String>,
@@ -54,12 +57,10 @@ impl Server {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         if !(1..=32).contains(&name.len()) || !name.chars().all(is_plain) || name.contains(SERVER_MARK) {
             Err("its name must be 1 to 32 letters, digits, dashes and single underscores")
-        } else if self.transport.as_ref().is_some_and(|transport| transport != "stdio") {
-            Err("wisp starts servers only over stdio")
+        } else if self.command.trim().is_empty() || self.transport.as_ref().is_some_and(|it| it != "stdio") {
+            Err("wisp starts servers only over stdio, from a `command`")
         } else if self.env.keys().any(|key| key.is_empty() || !key.chars().all(is_plain)) {
             Err("a name in its env is not a variable's")
-        } else if self.command.trim().is_empty() {
-            Err("its command is empty")
         } else {
             Ok(())
         }

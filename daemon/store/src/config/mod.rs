@@ -139,9 +139,8 @@ fn parse(text: &str) -> Result<Loaded, String> {
             text.lines().position(|line| line.contains(&format!("\"{}\"", tool.name))).map_or(1, |index| index + 1);
         checked.map_err(|problem| format!("the custom tool `{}`: {problem} at line {line}", tool.name))?;
     }
-    for (name, server) in &config.mcp_servers {
-        server.check(name).map_err(|problem| format!("the server `{name}`: {problem}"))?;
-    }
+    let unusable = config.mcp_servers.iter().filter_map(|(name, server)| Some((name, server.check(name).err()?)));
+    warnings.extend(unusable.map(|(name, problem)| format!("the server `{name}` is skipped: {problem}")));
     warnings.extend(idle_settings(&config));
     Ok(Loaded { config: config.with_usual_addresses(), warnings })
 }

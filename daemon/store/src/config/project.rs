@@ -102,7 +102,11 @@ fn tighten_one(config: &mut Config, key: &str, value: &Value, folder: &Path) -> 
         "approval.review" => lower(&mut approval.review, read(value)?),
         "commandPolicy.deny" => add(&mut policy.deny, patterns(value)?),
         "commandPolicy.allow" => fill(&mut policy.allow, patterns(value)?),
-        "commandPolicy.sandbox.enabled" => raise(&mut sandbox.enabled, read(value)?),
+        "commandPolicy.sandbox.enabled" => {
+            // Without the sandbox the person has no reviewer, and it must not give them one.
+            approval.review &= sandbox.enabled;
+            raise(&mut sandbox.enabled, read(value)?)
+        }
         "commandPolicy.sandbox.confineReads" => raise(&mut sandbox.confine_reads, read(value)?),
         "commandPolicy.sandbox.allowNetwork" => lower(&mut sandbox.allow_network, read(value)?),
         "commandPolicy.sandbox.allowOutsideSandbox" => lower(&mut sandbox.allow_outside_sandbox, read(value)?),
@@ -153,8 +157,8 @@ pub fn tighten(config: &mut Config, text: &str, folder: &Path) -> Result<Project
 pub fn servers(text: &str) -> Result<BTreeMap<String, Result<Server, String>>, String> {
     let entries: Option<BTreeMap<String, Value>> = read(&object(text)?["mcpServers"])?;
     let server = |name: &str, entry: &Value| {
-        if entry.get("url").is_some() {
-            return Err("wisp starts servers only over stdio".into());
+        if entry.get("cwd").is_some() {
+            return Err("a server starts in the folder of its .mcp.json, and takes no `cwd`".into());
         }
         let server: Server = read(entry)?;
         server.check(name).map(|()| server).map_err(String::from)
