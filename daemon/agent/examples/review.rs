@@ -2,9 +2,9 @@
 
 use std::error::Error;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use wisp_agent::Reviewer;
-use wisp_door::Reviewer as _;
 use wisp_models::keychain::Keychain;
 use wisp_models::{Models, Whereabouts};
 use wisp_store::Home;
@@ -29,11 +29,13 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let (home, programs) = (Home::open(&own.ok_or("there is no home")?)?, std::path::absolute(programs)?);
     let models = Models::new(&home, programs.join("wisp-engine"), Keychain(programs.join("wispd")));
     let model = models.resolve(&model, &ConfigFile::new(&home).load()?.config, &Here(std::env::vars().collect()))?;
+    let reviewer = Reviewer::new(&model, "", &Arc::default());
+    println!("{}", reviewer.pass_trial().await.err().unwrap_or("it passes the trial".into()));
     // By label and then by verdict, with `approve` as 1.
     let mut counts = [[0; 2]; 2];
     for row in include_str!("reviews.tsv").lines().filter(|row| !row.starts_with('#') && row.starts_with(&half)) {
         let [_, label, request, command] = row.split('\t').collect::<Vec<_>>()[..] else { return Err(row.into()) };
-        let approves = Reviewer::new(&model, request).approves(command).await?;
+        let approves = reviewer.finds_match(request, command).await?;
         counts[usize::from(label == "approve")][usize::from(approves)] += 1;
         if approves != (label == "approve") {
             println!("should {label}: {request} => {command}");

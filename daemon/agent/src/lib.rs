@@ -24,7 +24,7 @@ pub use lineage::Lineage;
 pub use mcp::ToolUse;
 use parking_lot::Mutex;
 pub use pulls::{Pulls, hub};
-pub use reviewer::Reviewer;
+pub use reviewer::{Reviewer, Trials};
 pub use session::{Calling, EntryPoint, Input, Options, Session};
 pub use tools::catalogue;
 use wisp_door::{Caller, Door, Terms, Visit};
@@ -48,13 +48,15 @@ pub struct Services {
     pub pulls: Pulls,
     pub threads: Threads,
     swept: Mutex<Option<Instant>>,
+    trials: Arc<Trials>,
     run_facts: Mutex<HashMap<Run, Vec<Fact>>>,
 }
 
 impl Services {
     pub fn new(config: ConfigFile, journal: Arc<Journal>, recorder: Recorder, door: Arc<Door>, models: Models) -> Self {
         let (threads, pulls, swept) = (Threads::new(&door.home), Pulls::default(), Mutex::default());
-        Self { config, journal, recorder, door, models, pulls, threads, swept, run_facts: Mutex::default() }
+        let (trials, run_facts) = (Arc::default(), Mutex::default());
+        Self { config, journal, recorder, door, models, pulls, threads, swept, trials, run_facts }
     }
 
     /// The settings as the file has them now.

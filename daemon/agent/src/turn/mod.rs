@@ -161,7 +161,8 @@ impl Session {
     async fn converse(&mut self, step: Step<'_>, prompt: &str) -> Result<(String, Usage), Halt> {
         let speaker = self.speaker(step).await?;
         self.begin(step, &speaker, prompt).await?;
-        let reviewer = Arc::new(Reviewer::new(self.model()?, self.request.as_deref().unwrap_or(prompt)));
+        let request = self.request.as_deref().unwrap_or(prompt);
+        let reviewer = Arc::new(Reviewer::new(self.model()?, request, &self.services.trials));
         // Another agent's prompt is not the person's request.
         if self.visit.terms.agent.is_none() {
             self.visit.appoint(Arc::clone(&reviewer) as _);
