@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use wisp_types::{Failure, FailureKind};
 
-use crate::terminal::{self, Style};
+use crate::render::ALARM;
+use crate::terminal::{self};
 
 pub const EXIT_FAILURE: u8 = 1;
 pub const EXIT_USAGE: u8 = 64;
@@ -31,7 +32,7 @@ impl Error {
         match self {
             Self::Exit(code) => code.into(),
             Self::Failure(failure) => {
-                terminal::say(Style::Alarm, &format!("wisp: {failure}"));
+                terminal::say(ALARM, &format!("wisp: {failure}"));
                 if failure.kind == FailureKind::Usage { EXIT_USAGE } else { EXIT_FAILURE }.into()
             }
         }

@@ -1,25 +1,19 @@
 //! Writing to the person. Every text is made inert on its way out, so nothing from a model, a file or a command can
 //! drive the terminal.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 
+use ratatui::style::Style;
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcgetwinsize, tcsetattr};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
+use wisp_types::Failure;
 use wisp_types::text::{inert, inert_line};
 
 use crate::error::{EXIT_INTERRUPTED, Error, Result};
-use crate::render::{self, Para};
+use crate::render::{self, Para, STRONG};
 
-#[derive(Debug, Clone, Copy)]
-pub enum Style {
-    Plain,
-    Muted,
-    Strong,
-
-    Caution,
-    Alarm,
-}
+const MAX_SECRET_BYTES: usize = 16 << 10;
 
 fn is_dumb() -> bool {
     std::env::var_os("TERM").is_some_and(|term| term == "dumb")
@@ -49,16 +43,7 @@ pub fn rows() -> usize {
 
 /// Inert text for standard error, in colour if that is wanted there.
 pub fn paint(style: Style, text: &str) -> String {
-    let code = match style {
-        _ if !has_colour() => "",
-        Style::Plain => "",
-        Style::Muted => "2",
-        Style::Strong => "1",
-
-        Style::Caution => "33",
-        Style::Alarm => "31",
-    };
-    if code.is_empty() { inert(text).into() } else { format!("\x1b[{code}m{}\x1b[0m", inert(text)) }
+    render::coloured(style, &inert(text), has_colour())
 }
 
 /// Text that is already painted. If standard error has gone, there is nobody to tell.
@@ -144,7 +129,7 @@ pub fn ask(question: &str) -> Result<String> {
 /// What the person types, trimmed.
 pub fn read_line(question: &str) -> Result<String> {
     discard_typeahead();
-    draw(&paint(Style::Strong, question));
+    draw(&paint(STRONG, question));
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(answer.trim().into())
@@ -152,14 +137,18 @@ pub fn read_line(question: &str) -> Result<String> {
 
 /// A line that is not echoed as it is typed.
 pub fn read_secret(question: &str) -> Result<String> {
-    let Ok(usual) = tcgetattr(io::stdin()) else { return Ok(io::read_to_string(io::stdin())?.trim().into()) };
+    let Ok(usual) = tcgetattr(io::stdin()) else {
+        let piped = io::read_to_string(io::stdin().take(MAX_SECRET_BYTES as u64))?;
+        let too_long = || Failure::usage("that is too long to be a key").into();
+        return if piped.len() < MAX_SECRET_BYTES { Ok(piped.trim().into()) } else { Err(too_long()) };
+    };
     let mut silent = usual.clone();
     // Ctrl-C ends the line instead of the process, which would leave the terminal silent.
     silent.local_modes.remove(LocalModes::ECHO | LocalModes::ISIG);
     silent.special_codes[SpecialCodeIndex::VEOL] = usual.special_codes[SpecialCodeIndex::VINTR];
     tcsetattr(io::stdin(), OptionalActions::Flush, &silent).map_err(io::Error::from)?;
-    draw(&paint(Style::Strong, question));
-    let mut line = [0; 4096];
+    draw(&paint(STRONG, question));
+    let mut line = [0; MAX_SECRET_BYTES];
     let length = rustix::io::read(io::stdin(), &mut line);
     _ = tcsetattr(io::stdin(), OptionalActions::Now, &usual);
     draw("\n");

@@ -17,8 +17,8 @@ enum Class {
     PersonOnly,
 }
 
-/// An RPC that is not here is refused. `Config/Change` is person-only when the change loosens the rules, which only
-/// the service can tell.
+/// An RPC that is not here is refused. One that changes the config is person-only when the change loosens the rules,
+/// which only the service can tell.
 const CLASSES: &[(&str, Class)] = &[
     ("/wisp.v1.Daemon/Hello", Class::Read),
     ("/wisp.v1.Daemon/Status", Class::Read),

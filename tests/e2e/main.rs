@@ -14,6 +14,7 @@ mod extensions;
 mod gate;
 mod homes;
 mod inbox;
+mod limits;
 mod live;
 mod mcp;
 mod notifications;

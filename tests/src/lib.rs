@@ -6,6 +6,7 @@ mod http;
 pub mod hub;
 pub mod model;
 mod peer;
+mod running;
 pub mod servers;
 mod terminal;
 mod world;
@@ -15,8 +16,9 @@ use std::time::Duration;
 
 pub use http::serve_text;
 pub use peer::Peer;
+pub use running::{Ran, Running};
 pub use terminal::Terminal;
-pub use world::{Ran, Running, World, binary, is_running, megabytes};
+pub use world::{World, binary, is_running, megabytes};
 
 /// It only tells finishing from hanging.
 pub const PATIENCE: Duration = Duration::from_secs(120);

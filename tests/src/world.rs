@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStderr, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
 use crate::model::Model;
-use crate::{PATIENCE, Peer, Terminal, has, within_patience};
+use crate::{PATIENCE, Peer, Ran, Running, Terminal, within_patience};
 
 /// Beside the running test or example, unless `WISP_TEST_BINARIES` names their folder.
 pub fn binary(name: &str) -> PathBuf {
@@ -50,99 +50,6 @@ pub struct World {
     /// How long a client may take. A real model needs longer.
     pub patience: Duration,
     variables: Vec<(String, String)>,
-}
-
-#[derive(Debug)]
-pub struct Ran {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Ran {
-    /// Its standard output, having checked that it succeeded.
-    #[track_caller]
-    pub fn ok(self) -> String {
-        assert_eq!(self.code, 0, "{self:#?}");
-        self.stdout
-    }
-
-    #[track_caller]
-    pub fn json(self) -> Value {
-        serde_json::from_str(&self.ok()).unwrap()
-    }
-
-    #[track_caller]
-    pub fn fails(self, code: i32, saying: &str) -> String {
-        assert_eq!(self.code, code, "{self:#?}");
-        has(&self.stderr, saying);
-        self.stderr
-    }
-
-    /// For a command whose exit code for failure is its own affair.
-    #[track_caller]
-    pub fn is_stopped(self, saying: &str) -> String {
-        assert!(self.code != 0 && self.code != 126, "{self:#?}");
-        has(&self.stderr, saying);
-        self.stderr
-    }
-}
-
-/// A client that is still running.
-pub struct Running {
-    pub child: Child,
-    stderr: BufReader<ChildStderr>,
-    /// After this long, `finish` kills it.
-    pub patience: Duration,
-}
-
-impl Running {
-    pub fn start(mut command: Command) -> Self {
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        Self { stderr: BufReader::new(child.stderr.take().unwrap()), child, patience: PATIENCE }
-    }
-
-    /// The next line of standard error that has this text.
-    #[track_caller]
-    pub fn wait_for(&mut self, text: &str) -> String {
-        let mut seen = String::new();
-        for line in self.stderr.by_ref().lines().map(Result::unwrap) {
-            if line.contains(text) {
-                return line;
-            }
-            seen += &line;
-        }
-        panic!("it ended without saying `{text}`: {seen}")
-    }
-
-    /// The id of the next request that it waits on.
-    #[track_caller]
-    pub fn request(&mut self) -> String {
-        self.wait_for("waiting for approval").trim_end_matches('`').rsplit(' ').next().unwrap().into()
-    }
-
-    pub fn wait_for_output(&mut self) {
-        self.child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
-    }
-
-    pub fn finish(mut self) -> Ran {
-        let stderr = std::thread::spawn(move || {
-            let mut bytes = Vec::new();
-            self.stderr.read_to_end(&mut bytes).map(|_| bytes).unwrap()
-        });
-        let (pid, (over, is_over)) = (Pid::from_child(&self.child), std::sync::mpsc::channel::<()>());
-        let is_hanging = move || is_over.recv_timeout(self.patience) == Err(std::sync::mpsc::RecvTimeoutError::Timeout);
-        std::thread::spawn(move || is_hanging().then(|| rustix::process::kill_process(pid, Signal::KILL)));
-        let output = self.child.wait_with_output().unwrap();
-        drop(over);
-        let [stdout, stderr] =
-            [output.stdout, stderr.join().unwrap()].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ran { code: output.status.code().unwrap_or(-1), stdout, stderr }
-    }
 }
 
 fn merge(into: &mut Value, from: Value) {

@@ -14,6 +14,8 @@ use wisp_types::view::{Choice, Pick};
 
 use crate::daemon::Daemon;
 use crate::error::Result;
+use crate::render::CAUTION;
+use crate::{pipe, terminal};
 
 pub enum Typed {
     Line(String),
@@ -82,13 +84,17 @@ impl Editor {
     }
 
     pub fn remember(&mut self, line: String) -> String {
-        _ = self.inner.add_history_entry(&line);
+        if self.is_interactive {
+            _ = self.inner.add_history_entry(&line);
+        }
         line
     }
 
     /// Off this thread, which has to keep the connection alive meanwhile.
     pub async fn read(mut self, prompt: &'static str, draft: String) -> Result<(Typed, Self)> {
-        let prompt = if self.is_interactive { prompt } else { "" };
+        if !self.is_interactive {
+            return Ok((tokio::task::spawn_blocking(piped_line).await.map_err(Failure::runtime)??, self));
+        }
         let reading =
             tokio::task::spawn_blocking(move || (self.inner.readline_with_initial(prompt, (&draft, "")), self));
         match reading.await.map_err(Failure::runtime)? {
@@ -98,6 +104,18 @@ impl Editor {
             (Err(error), _) => Err(Failure::runtime(format!("the line could not be read: {error}")).into()),
         }
     }
+}
+
+/// rustyline would hold a line of any length.
+fn piped_line() -> Result<Typed> {
+    Ok(match pipe::start_of_line(&mut std::io::stdin().lock(), pipe::MAX_LINE_BYTES)? {
+        None => Typed::End,
+        Some(bytes) if bytes.len() == pipe::MAX_LINE_BYTES => {
+            terminal::say(CAUTION, pipe::TOO_LONG);
+            Typed::Line(String::new())
+        }
+        Some(bytes) => Typed::Line(pipe::text_of(&bytes)),
+    })
 }
 
 /// The line that makes a choice, from the options' numbers or the value itself.

@@ -12,8 +12,9 @@ use wisp_types::report::ExecReport;
 use wisp_types::{Update, VERSION};
 
 use crate::error::Result;
+use crate::render::{ALARM, CAUTION, MUTED, PLAIN};
 use crate::session::{Link, View};
-use crate::terminal::{self, Style};
+use crate::terminal::{self};
 
 pub fn is_farewell(line: &str) -> bool {
     matches!(line.trim(), "/quit" | "/exit" | "/q")
@@ -34,7 +35,7 @@ pub async fn chat(start: SessionStart, is_plain: bool) -> Result {
     if is_interactive {
         // The status line names the model, where there is one.
         let model = if view.is_rich() { String::new() } else { format!(" · {}", link.model) };
-        terminal::say(Style::Muted, &format!("wisp {VERSION}{model} · /help for commands, Ctrl-D to leave"));
+        terminal::say(MUTED, &format!("wisp {VERSION}{model} · /help for commands, Ctrl-D to leave"));
         announcer = Some(Announcer::new(&link.daemon, &mut editor).await?);
     }
     let mut was_interrupted = false;
@@ -43,7 +44,7 @@ pub async fn chat(start: SessionStart, is_plain: bool) -> Result {
         let (prompt, early) = (if choice.is_some() { "choose › " } else { "› " }, view.typeahead.lines.pop_front());
         let reading = async {
             let Some(line) = early else { return editor.read(prompt, std::mem::take(&mut view.typeahead.draft)).await };
-            terminal::say(Style::Plain, &format!("{prompt}{line}"));
+            terminal::say(PLAIN, &format!("{prompt}{line}"));
             Ok((Typed::Line(line), editor))
         };
         let announcing = async {
@@ -62,7 +63,7 @@ pub async fn chat(start: SessionStart, is_plain: bool) -> Result {
             (Typed::Line(line), Some(choice)) if !line.starts_with(['/', '!']) => editor::chosen(&choice, &line),
             (Typed::Line(line), _) => editor.remember(line),
             (Typed::Interrupt, _) if !std::mem::replace(&mut was_interrupted, true) => {
-                terminal::say(Style::Muted, "Ctrl-C again leaves.");
+                terminal::say(MUTED, "Ctrl-C again leaves.");
                 continue;
             }
             (Typed::Interrupt | Typed::End, _) => break,
@@ -72,10 +73,10 @@ pub async fn chat(start: SessionStart, is_plain: bool) -> Result {
             break;
         }
         match link.exchange(Input::Line(tidied(&line).into()), &mut view).await? {
-            Update::Failed(failure) => terminal::say(Style::Alarm, &failure.message),
-            Update::Executed(ExecReport::Refused(why)) => terminal::say(Style::Caution, &why),
+            Update::Failed(failure) => terminal::say(ALARM, &failure.message),
+            Update::Executed(ExecReport::Refused(why)) => terminal::say(CAUTION, &why),
             Update::Executed(ExecReport::Exited(status)) if status != 0 => {
-                terminal::say(Style::Muted, &format!("exit status: {status}"))
+                terminal::say(MUTED, &format!("exit status: {status}"))
             }
             _ => {}
         }

@@ -9,7 +9,8 @@ use wisp_types::text::dotted;
 use super::Listing;
 use crate::daemon::Daemon;
 use crate::error::Result;
-use crate::terminal::{self, Style};
+use crate::render::CAUTION;
+use crate::terminal::{self};
 
 #[derive(Args)]
 pub struct Config {
@@ -43,7 +44,7 @@ fn plain(value: &Value) -> String {
 }
 
 pub fn warn(settings: &Settings) {
-    settings.warnings.iter().for_each(|warning| terminal::say(Style::Caution, &format!("config.json: {warning}")));
+    settings.warnings.iter().for_each(|warning| terminal::say(CAUTION, &format!("config.json: {warning}")));
 }
 
 impl Config {

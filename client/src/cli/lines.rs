@@ -12,8 +12,10 @@ use wisp_types::{Failure, Update};
 use super::{Listing, Posture, asking, config};
 use crate::daemon::{Daemon, caller};
 use crate::error::{EXIT_FAILURE, EXIT_REFUSED, Error, Result};
+use crate::pipe;
+use crate::render::ALARM;
 use crate::session::{Link, View};
-use crate::terminal::{self, Style};
+use crate::terminal::{self};
 
 /// How much is judged in one call.
 const BATCH_LINES: usize = 500;
@@ -48,7 +50,7 @@ pub struct Exec {
     ask: bool,
     /// Drop the deny list and the sandbox; rating, approval and the journal remain
     #[arg(long = "unsafe")]
-    unguarded: bool,
+    is_unsafe: bool,
     /// The line, for /bin/sh. The exit status is the command's, or 126 if it was refused
     #[arg(required = true, trailing_var_arg = true)]
     line: Vec<String>,
@@ -60,7 +62,7 @@ impl Exec {
         let start = SessionStart {
             entry_point: "exec".into(),
             mode: self.posture.mode(),
-            r#unsafe: self.unguarded,
+            r#unsafe: self.is_unsafe,
             asking,
             ..SessionStart::default()
         };
@@ -74,7 +76,7 @@ impl Exec {
                 Err(Error::Exit(u8::try_from(if status < 0 { 128 - status } else { status }).unwrap_or(EXIT_FAILURE)))
             }
             Update::Executed(ExecReport::Refused(why)) => {
-                terminal::say(Style::Alarm, &format!("wisp: {why}"));
+                terminal::say(ALARM, &format!("wisp: {why}"));
                 Err(Error::Exit(EXIT_REFUSED))
             }
             Update::Failed(failure) => Err(failure.into()),
@@ -109,11 +111,10 @@ impl Check {
             return self.judge(&daemon, vec![line]).await;
         }
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        for read in io::stdin().lock().split(b'\n') {
-            let read = read?;
-            let line = wisp_types::encoding::decode_line(&read[..read.len().min(MAX_LINE_BYTES)]);
+        while let Some(read) = pipe::start_of_line(&mut io::stdin().lock(), MAX_LINE_BYTES)? {
+            let line = pipe::text_of(&read);
             bytes += line.len();
-            batch.push(line.trim_start_matches('\u{feff}').trim_end_matches('\r').to_owned());
+            batch.push(line);
             if batch.len() == BATCH_LINES || bytes > BATCH_BYTES || terminal::can_ask() {
                 self.judge(&daemon, std::mem::take(&mut batch)).await?;
                 bytes = 0;

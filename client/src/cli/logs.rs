@@ -13,7 +13,8 @@ use wisp_types::text::inert_line;
 use super::Listing;
 use crate::daemon::Daemon;
 use crate::error::Result;
-use crate::terminal::{self, Style};
+use crate::render::CAUTION;
+use crate::terminal::{self};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -77,7 +78,7 @@ impl Logs {
             |kind: &&String| Details::KINDS.iter().any(|known| known == kind || known.split('.').next() == Some(kind));
         for kind in kinds.iter().filter(|kind| !is_known(kind)) {
             terminal::say(
-                Style::Caution,
+                CAUTION,
                 &format!("this release records no `{kind}`; its kinds are {}", Details::KINDS.join(", ")),
             );
         }

@@ -237,7 +237,7 @@ struct Conversation {
     ask: bool,
     /// Drop the deny list and the sandbox; rating, approval and the journal remain
     #[arg(long = "unsafe")]
-    unguarded: bool,
+    is_unsafe: bool,
 }
 
 impl Conversation {
@@ -253,7 +253,7 @@ impl Conversation {
             think: self.think,
             resume: self.resume,
             save: self.save,
-            r#unsafe: self.unguarded,
+            r#unsafe: self.is_unsafe,
             asking: asking(self.ask || entry_point != "respond" && terminal::can_ask()),
             ..SessionStart::default()
         }

@@ -7,7 +7,8 @@ use wisp_types::event::{Notified, Route};
 
 use crate::daemon::Daemon;
 use crate::error::Result;
-use crate::terminal::{self, Style};
+use crate::render::STRONG;
+use crate::terminal::{self};
 
 #[derive(Args)]
 pub struct Notify {
@@ -36,7 +37,7 @@ impl Notify {
             .ok_or_else(|| Failure::runtime(format!("no notification was posted: {}", reason.unwrap_or_default())))?;
         if route == Route::Bell {
             terminal::ring();
-            terminal::say(Style::Strong, &format!("{title}: {body}"));
+            terminal::say(STRONG, &format!("{title}: {body}"));
         }
         terminal::print(&format!("notification posted via {route}"))
     }

@@ -5,18 +5,21 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 use wisp_proto::v1::SessionStart;
 use wisp_proto::v1::session_input::Input;
+use wisp_types::chat::{MAX_PROMPT_BYTES, PROMPT_IS_EMPTY, PROMPT_TOO_LONG};
 use wisp_types::{Failure, Update};
 
 use super::{Arguments, Conversation};
 use crate::error::{EXIT_INTERRUPTED, Error, Result};
+use crate::render::MUTED;
 use crate::session::{Link, View};
 use crate::terminal;
 
-/// Past the daemon's limit, so that it is the daemon that says so.
-const MAX_PIPED_BYTES: u64 = 5 << 20;
+/// After this long with nothing from a pipe, the person is told what wisp is waiting for.
+const QUIET: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
 
 #[derive(Args)]
 pub struct Respond {
@@ -39,19 +42,24 @@ pub struct Respond {
 }
 
 /// What is piped or redirected in. A socket that a parent left open is read only when there is no prompt.
-fn piped(has_prompt: bool) -> io::Result<Option<String>> {
+fn piped(has_prompt: bool) -> Result<Option<String>> {
     let kind = rustix::fs::fstat(io::stdin()).map(|input| FileType::from_raw_mode(input.st_mode));
     if !matches!((kind, has_prompt), (Ok(FileType::Fifo | FileType::RegularFile), _) | (Ok(FileType::Socket), false)) {
         return Ok(None);
     }
+    if has_prompt && poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&QUIET)) == Ok(0) {
+        terminal::say(MUTED, "waiting for standard input to end; if there is none, add < /dev/null");
+    }
     let mut bytes = Vec::new();
-    io::stdin().take(MAX_PIPED_BYTES).read_to_end(&mut bytes)?;
+    if io::stdin().take(MAX_PROMPT_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_PROMPT_BYTES {
+        return Err(Failure::usage(PROMPT_TOO_LONG).into());
+    }
     Ok(Some(wisp_types::encoding::decode(&bytes)))
 }
 
 fn read_schema(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_PIPED_BYTES).read_to_end(&mut bytes));
+    let read = File::open(path).and_then(|file| file.take(MAX_PROMPT_BYTES as u64).read_to_end(&mut bytes));
     read.map_err(|error| Failure::usage(format!("{} cannot be read: {error}", path.display())))?;
     Ok(wisp_types::encoding::decode(&bytes))
 }
@@ -66,10 +74,7 @@ impl Respond {
             (Some(piped), None) => piped.trim_end().into(),
         };
         if prompt.trim().is_empty() {
-            return Err(Failure::usage(
-                "the prompt is empty; say what you want, as in `wisp \"what is in README.md?\"`",
-            )
-            .into());
+            return Err(Failure::usage(PROMPT_IS_EMPTY).into());
         }
         let schema = self.schema.as_deref().map(read_schema).transpose()?;
         let mut view = if self.json { View::silent() } else { View::conversation(!self.no_stream) };

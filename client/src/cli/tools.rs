@@ -6,7 +6,8 @@ use wisp_types::report::ListedTool;
 use super::Listing;
 use crate::daemon::{Daemon, caller};
 use crate::error::Result;
-use crate::terminal::{self, Style, print};
+use crate::render::MUTED;
+use crate::terminal::{self, print};
 
 #[derive(Args)]
 pub struct Tools {
@@ -54,7 +55,7 @@ impl Tools {
         })?;
         let off: Vec<_> = tools.iter().filter(|tool| !tool.default).map(|tool| tool.spec.name.as_str()).collect();
         if !off.is_empty() && !self.listing.json && terminal::is_live() {
-            terminal::say(Style::Muted, &format!("Off unless a setting or --tool turns them on: {}", off.join(", ")));
+            terminal::say(MUTED, &format!("Off unless a setting or --tool turns them on: {}", off.join(", ")));
         }
         Ok(())
     }

@@ -9,7 +9,8 @@ use wisp_types::text::count;
 use super::Listing;
 use crate::daemon::{Daemon, caller};
 use crate::error::Result;
-use crate::terminal::{self, Style, print};
+use crate::render::MUTED;
+use crate::terminal::{self, print};
 
 const NONE_HERE: &str = "This project has no hooks or servers.";
 
@@ -49,7 +50,7 @@ fn scope(everywhere: bool) -> Result<TrustScope> {
 
 async fn fetch(daemon: &Daemon, everywhere: bool) -> Result<Vec<ListedExtension>> {
     let Extensions { extensions, warnings } = daemon.trust().list(scope(everywhere)?).await?.get_ref().parse()?;
-    warnings.iter().for_each(|warning| terminal::say(Style::Muted, warning));
+    warnings.iter().for_each(|warning| terminal::say(MUTED, warning));
     Ok(extensions)
 }
 

@@ -11,8 +11,8 @@ use wisp_types::text::clip;
 use super::Listing;
 use crate::daemon::{Daemon, caller};
 use crate::error::{EXIT_FAILURE, Error, Result};
-use crate::render::{self, code};
-use crate::terminal::{self, Style, print};
+use crate::render::{self, MUTED, code};
+use crate::terminal::{self, print};
 
 #[derive(Args)]
 pub struct Diff {
@@ -92,7 +92,7 @@ impl Revert {
             return Err(Failure::runtime("nothing was changed; `wisp diff --list` names the other turns").into());
         }
         if !self.yes && !plan.steps.is_empty() && !terminal::confirm(&format!("{} it?", direction.title()))? {
-            terminal::say(Style::Muted, "nothing was changed");
+            terminal::say(MUTED, "nothing was changed");
             return Ok(());
         }
         let name = Some(TurnName { turn: Some(plan.turn.turn), ..name });

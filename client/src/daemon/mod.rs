@@ -14,12 +14,15 @@ use wisp_proto::v1::{
     self, audit_client, classifiers_client, config_client, daemon_client, facts_client, gate_client, inbox_client,
     models_client, sessions_client, threads_client, trust_client, turns_client,
 };
-use wisp_proto::{MAX_MESSAGE_BYTES, PROTOCOL, WARNING_KEY, socket};
+use wisp_proto::{PROTOCOL, WARNING_KEY, socket};
 use wisp_types::request::Request;
 use wisp_types::{Failure, VERSION};
 
 use crate::error::Result;
-use crate::terminal::{self, Style};
+use crate::render::{CAUTION, MUTED};
+use crate::terminal::{self};
+
+const GREETING_PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Daemon {
@@ -30,7 +33,7 @@ pub struct Daemon {
 macro_rules! services {
     ($($name:ident: $module:ident::$client:ident,)+) => {$(
         pub fn $name(&self) -> $module::$client<Channel> {
-            $module::$client::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+            $module::$client::new(self.channel.clone()).max_decoding_message_size(usize::MAX)
         }
     )+};
 }
@@ -60,11 +63,11 @@ impl Daemon {
         }
         let mismatch = format!("wisp is {VERSION} and the running daemon is {version}");
         if daemon.stop(true).await? {
-            terminal::say(Style::Muted, &format!("{mismatch}; it was idle, so it is being restarted"));
+            terminal::say(MUTED, &format!("{mismatch}; it was idle, so it is being restarted"));
             let daemon = Self::start().await?;
             if daemon.identity.version != VERSION {
                 terminal::say(
-                    Style::Caution,
+                    CAUTION,
                     "the wispd that starts is still of another release; install it beside wisp, and if it is a service run `wisp daemon install` again",
                 );
             }
@@ -74,7 +77,7 @@ impl Daemon {
         if protocol != PROTOCOL {
             return Err(Failure::runtime(busy).into());
         }
-        terminal::say(Style::Caution, &busy);
+        terminal::say(CAUTION, &busy);
         Ok(daemon)
     }
 
@@ -111,7 +114,14 @@ impl Daemon {
         let Ok(channel) = Endpoint::from_static("http://localhost").connect_with_connector(connector).await else {
             return Ok(None);
         };
-        match daemon_client::DaemonClient::new(channel.clone()).hello(v1::Empty {}).await {
+        let mut client = daemon_client::DaemonClient::new(channel.clone());
+        let Ok(greeted) = tokio::time::timeout(GREETING_PATIENCE, client.hello(v1::Empty {})).await else {
+            let pid = start::holder(&socket::home()?).unwrap_or_default();
+            return Err(
+                Failure::runtime(format!("the daemon (pid {pid}) does not answer; kill it, and try again")).into()
+            );
+        };
+        match greeted {
             Ok(identity) => Ok(Some(Self { channel, identity: identity.into_inner() })),
             Err(status) if status.code() == tonic::Code::PermissionDenied => Err(status.into()),
             // It was on its way out.
@@ -150,7 +160,7 @@ impl Daemon {
         let reply = self.inbox().watch(v1::Empty {}).await?;
         if let Some(Ok(warning)) = reply.metadata().get_bin(WARNING_KEY).map(|value| value.to_bytes()) {
             terminal::say(
-                Style::Caution,
+                CAUTION,
                 &format!("facts and questions may be missing: {}", String::from_utf8_lossy(&warning)),
             );
         }

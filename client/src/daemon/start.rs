@@ -13,7 +13,8 @@ use wisp_types::Failure;
 
 use super::Daemon;
 use crate::error::Result;
-use crate::terminal::{self, Style};
+use crate::render::MUTED;
+use crate::terminal::{self};
 
 /// The daemon keeps these of the environment, and those that end in `_PROXY`: a caller's own come with each session.
 const KEPT_VARIABLES: [&str; 4] = ["WISP_LOG", "WISP_LANDLOCK_ABI", "SSL_CERT_FILE", "SSL_CERT_DIR"];
@@ -114,9 +115,7 @@ impl Daemon {
             ) {
                 Ok(()) => return Self::started_by_service(&home).await,
                 // As over SSH to a machine where nobody is logged in.
-                Err(problem) => {
-                    terminal::say(Style::Muted, &format!("{problem}; starting the daemon without its service"))
-                }
+                Err(problem) => terminal::say(MUTED, &format!("{problem}; starting the daemon without its service")),
             }
         }
         spawn(&home)?;

@@ -133,13 +133,18 @@ fn codes(style: Style) -> Vec<&'static str> {
     modifiers.chain(colours.into_iter().filter(|(it, _)| style.fg == Some(*it)).map(|(_, code)| code)).collect()
 }
 
+/// `text` is inert already.
+pub fn coloured(style: Style, text: &str, has_colour: bool) -> String {
+    match codes(style).join(";") {
+        codes if codes.is_empty() || !has_colour || text.is_empty() => text.into(),
+        codes => format!("\x1b[{codes}m{text}\x1b[0m"),
+    }
+}
+
 /// The row as the terminal takes it, in colour if that is wanted.
 pub fn painted(row: &Row) -> String {
     let has_colour = terminal::has_colour();
-    let paint = |span: &Span| match codes(row.style.patch(span.style)).join(";") {
-        codes if codes.is_empty() || !has_colour || span.content.is_empty() => inert_line(&span.content).into_owned(),
-        codes => format!("\x1b[{codes}m{}\x1b[0m", inert_line(&span.content)),
-    };
+    let paint = |span: &Span| coloured(row.style.patch(span.style), &inert_line(&span.content), has_colour);
     row.spans.iter().map(paint).collect()
 }
 

@@ -11,9 +11,9 @@ use wisp_types::request::{Answer, Decision, MAX_REPLY_BYTES, RequestKind, Subjec
 
 use super::keyboard::{Keyboard, PASTE_END, PASTE_START};
 use crate::daemon::Daemon;
-use crate::render::{PLAIN, Para};
+use crate::render::{MUTED, PLAIN, Para, STRONG};
 use crate::request::{describe, is_preview_key, scope_hint, scope_keys};
-use crate::terminal::{self, Style, paint};
+use crate::terminal::{self, paint};
 
 /// What a typed line says. A key must stand alone, so that stray typing approves nothing.
 fn decision(line: &str, subject: &Subject) -> Option<Decision> {
@@ -82,7 +82,7 @@ impl Dialog {
             false => format!("  {hint}{} · n [why] no", scope_hint(&self.ticket.request.subject)),
         };
         self.rows += keys.width().div_ceil(terminal::columns());
-        terminal::draw(&format!("{keys}\n{}", paint(Style::Strong, self.cue())));
+        terminal::draw(&format!("{keys}\n{}", paint(STRONG, self.cue())));
     }
 
     fn is_question(&self) -> bool {
@@ -131,7 +131,7 @@ impl Dialog {
                     return Ok(self.ticket.answer(decision));
                 }
                 None if !is_draft && wants_preview(&line, &self.ticket.request.subject) => {
-                    terminal::draw(&paint(Style::Muted, "  previewing…"));
+                    terminal::draw(&paint(MUTED, "  previewing…"));
                     self.preview = Some(tokio::spawn(self.daemon.clone().preview_text(self.ticket.request.id.clone())));
                 }
                 None => {

@@ -34,10 +34,10 @@ use wisp_types::thread::Source;
 use wisp_types::view::{Completions, Output};
 
 use crate::error::Result;
-use crate::render::{ALARM, GOOD, PLAIN};
+use crate::render::{ALARM, GOOD, MUTED, PLAIN};
 use crate::request;
 use crate::session::Link;
-use crate::terminal::{self, Style};
+use crate::terminal::{self};
 
 /// Changes that come closer together than this are drawn as one.
 const FRAME: Duration = Duration::from_millis(12);
@@ -83,7 +83,7 @@ pub async fn tui(start: SessionStart) -> Result {
     _ = screen.draw(&mut app);
     drop(screen);
     if app.standing.turns > 0 || app.activity.is_some() {
-        terminal::say(Style::Muted, &format!("To go on: wisp tui --resume {}", app.standing.thread));
+        terminal::say(MUTED, &format!("To go on: wisp tui --resume {}", app.standing.thread));
     }
     // A turn that would not stop is not waited for.
     if app.activity.is_none() {

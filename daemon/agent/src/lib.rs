@@ -28,7 +28,7 @@ pub use reviewer::{Reviewer, Trials};
 pub use session::{Calling, EntryPoint, Input, Options, Session};
 pub use tools::catalogue;
 use wisp_door::{Caller, Door, Terms, Visit};
-use wisp_models::{Model, Models};
+use wisp_models::{ModelName, Models};
 use wisp_store::config::{Change, ClassifierKind, ConfigFile, Loaded};
 use wisp_store::journal::Journal;
 use wisp_store::threads::Threads;
@@ -66,6 +66,11 @@ impl Services {
 
     /// Recorded under the settings from before it, so that switching the journal off is the last thing in it.
     pub fn change_setting(&self, key: &str, value: Option<&str>, by_person: bool, source: &str) -> Result<(), Failure> {
+        if let ("model", Some(name)) = (key, value.map(|name| name.trim_matches('"')).filter(|name| *name != "system"))
+        {
+            ModelName::parse(name, |path| path.into())
+                .map_err(|problem| Failure::usage(format!("model was not changed: {problem}")))?;
+        }
         let Change { old, new } = self.config.change(key, value, by_person)?;
         if new == true && key == "audit.enabled" {
             self.settings()?;
@@ -83,22 +88,13 @@ impl Services {
         Ok(removed)
     }
 
-    /// The door as these settings have it. If a model is to rate commands, it is `model` or else the default.
-    pub fn visit(
-        &self,
-        caller: Caller,
-        settings: Arc<Loaded>,
-        terms: Terms,
-        model: Option<&Model>,
-    ) -> Result<Visit, Failure> {
-        let config = &settings.config;
-        let rater = (config.approval.classifier == ClassifierKind::Model)
-            .then(|| model.cloned().or_else(|| self.model("system", config, &caller).ok()));
-        let visit = Visit::new(Arc::clone(&self.door), caller, settings, terms)?;
-        // Commands are rated on this machine, whatever the conversation runs on.
-        Ok(match rater.flatten().filter(|model| model.remote.is_none()) {
-            Some(model) => visit.with_second_opinion(Arc::new(rater::Rater(model.backend))),
-            None => visit,
-        })
+    /// The door as these settings have it. If a model is to rate commands, it is the default one.
+    pub fn visit(&self, caller: Caller, settings: Arc<Loaded>, terms: Terms) -> Result<Visit, Failure> {
+        let mut visit = Visit::new(Arc::clone(&self.door), caller, settings, terms)?;
+        if visit.config().approval.classifier == ClassifierKind::Model {
+            let model = self.model("system", visit.config(), &visit.caller);
+            visit.consult(model.ok().as_ref().and_then(rater::rater));
+        }
+        Ok(visit)
     }
 }

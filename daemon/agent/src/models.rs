@@ -15,9 +15,10 @@ use crate::{Services, hub};
 
 const SOURCE: &str = "models";
 
-struct Standing<'a>(&'a Caller);
+/// A caller, as `wisp-models` knows one.
+struct Seat<'a>(&'a Caller);
 
-impl Whereabouts for Standing<'_> {
+impl Whereabouts for Seat<'_> {
     fn path(&self, written: &str) -> PathBuf {
         self.0.path(written)
     }
@@ -29,15 +30,15 @@ impl Whereabouts for Standing<'_> {
 
 impl Services {
     pub fn model(&self, name: &str, config: &Config, caller: &Caller) -> Result<Model, Failure> {
-        self.models.resolve(name, config, &Standing(caller))
+        self.models.resolve(name, config, &Seat(caller))
     }
 
     pub fn model_name(&self, name: &str, caller: &Caller) -> Result<ModelName, Failure> {
-        self.models.named(name, &self.settings()?.config, &Standing(caller))
+        self.models.named(name, &self.settings()?.config, &Seat(caller))
     }
 
     pub async fn list_models(&self, caller: &Caller) -> Result<Vec<ListedModel>, Failure> {
-        Ok(self.models.list(&self.settings()?.config, &Standing(caller)).await)
+        Ok(self.models.list(&self.settings()?.config, &Seat(caller)).await)
     }
 
     /// Makes it the default.
@@ -80,7 +81,7 @@ impl Services {
 
     /// What passes is written to the config, where it decides how the model is given its tools.
     pub async fn check_model(&self, name: &ModelName, caller: &Caller) -> Result<Vec<Probe>, Failure> {
-        let model = self.models.resolve_for_check(name.clone(), &self.settings()?.config, &Standing(caller))?;
+        let model = self.models.resolve_for_check(name.clone(), &self.settings()?.config, &Seat(caller))?;
         let probes = probe::check(model.backend.as_ref())
             .await
             .map_err(|problem| Failure::runtime(format!("{name} was not checked: {problem}")))?;

@@ -32,12 +32,20 @@ impl Pulls {
 
     /// Gives how many were running.
     pub(crate) fn cancel(&self) -> usize {
-        self.background
-            .lock()
-            .values()
-            .filter(|(_, over)| !over.is_cancelled())
-            .inspect(|(_, over)| over.cancel())
-            .count()
+        let background = self.background.lock();
+        let running: Vec<_> = background.values().map(|(_, over)| over).filter(|over| !over.is_cancelled()).collect();
+        running.iter().for_each(|over| over.cancel());
+        running.len()
+    }
+
+    /// Gives what stops it. Two pulls of one repository would write the same files.
+    fn begin(&self, repository: &str) -> Result<CancellationToken, Refusal> {
+        let (mut background, over) = (self.background.lock(), CancellationToken::new());
+        if background.get(repository).is_some_and(|(_, over)| !over.is_cancelled()) {
+            return Err(Refusal::Failed(format!("{repository} is being pulled already; /models cancel stops that")));
+        }
+        background.insert(repository.into(), ("starting".into(), over.clone()));
+        Ok(over)
     }
 
     fn set_state(&self, repository: &str, state: String) {
@@ -99,7 +107,10 @@ impl Services {
         model: &str,
     ) -> Result<String, Refusal> {
         let hub = hub(&visit.caller);
-        let plan = self.plan_pull(&hub, Some(model)).await.map_err(|failure| Refusal::Failed(failure.message))?;
+        let plan = step.stop.asked.run_until_cancelled(self.plan_pull(&hub, Some(model))).await;
+        let plan = plan
+            .unwrap_or_else(|| Err(Failure::runtime("it was stopped")))
+            .map_err(|it| Refusal::Failed(it.message))?;
         let trust = if plan.publisher_trusted { "trust" } else { "do NOT trust" };
         let reasons = vec![
             format!("is published by {}, whom you {trust}", plan.publisher()),
@@ -108,23 +119,15 @@ impl Services {
         ];
         let command = format!("wisp models pull {}:{}", plan.repository, plan.quantisation);
         let agreed = visit.consent(step, RequestKind::Pull, command, reasons, &plan).await;
-        self.record_publisher(
-            &plan,
-            if agreed.is_err() {
-                "refused"
-            } else if plan.publisher_trusted {
-                "trusted"
-            } else {
-                "once"
-            },
-        );
-        let (plan, services, over) = (agreed?.clone(), Arc::clone(self), CancellationToken::new());
+        let decision = match (&agreed, plan.publisher_trusted) {
+            (Err(_), _) => "refused",
+            (Ok(_), true) => "trusted",
+            (Ok(_), false) => "once",
+        };
+        self.record_publisher(&plan, decision);
+        let (plan, services) = (agreed?.clone(), Arc::clone(self));
         let (repository, notifications) = (plan.repository.clone(), visit.config().notifications.clone());
-        if let Some((_, earlier)) =
-            self.pulls.background.lock().insert(repository.clone(), ("starting".into(), over.clone()))
-        {
-            earlier.cancel();
-        }
+        let over = self.pulls.begin(&repository)?;
         self.pulls.tasks.spawn(async move {
             let progress = |step| {
                 services.pulls.set_state(

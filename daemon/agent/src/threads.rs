@@ -47,6 +47,7 @@ impl Services {
     /// For when a session has added to a thread.
     pub(crate) fn tidy(&self, About { id, entry_point, .. }: &About, is_closed: bool) {
         if is_closed && self.threads.delete(id).is_ok() {
+            self.clear_engine_cache();
             self.recorder.record(ThreadDeleted { thread: id.clone(), by: "close_thread".into() });
         }
         let Ok(settings) = self.settings() else { return };

@@ -1,7 +1,6 @@
-//! The checkpoints around a turn's actions, and the person's undo.
+//! The checkpoints around a turn's actions.
 
 use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,15 +8,12 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use wisp_sandbox::{Access, Repository};
 use wisp_store::Recorder;
-use wisp_types::changes::{UndoPlan, Wish};
-use wisp_types::event::{Action, Origin, PolicyDecision, TurnChanged, TurnReverted, Verdict};
+use wisp_types::event::TurnChanged;
 use wisp_types::text::{clip, count, size};
-use wisp_types::{Failure, Mode, Update};
+use wisp_types::{Mode, Update};
 use wisp_undo::{Author, Claim, Git, Project, Turn, Watcher};
 
-use crate::admission::Admitted;
-use crate::permit::Permit;
-use crate::{Door, Refusal, Step, Visit};
+use crate::{Refusal, Step, Visit};
 
 /// A scan that is over sooner than this is not mentioned.
 const QUIET: Duration = Duration::from_millis(300);
@@ -36,13 +32,20 @@ pub(crate) struct Following {
 struct Progress {
     recorder: Recorder,
     stop: CancellationToken,
-    /// Files, bytes, when it is next shown, and whether it has been.
-    so_far: Mutex<(usize, u64, Instant, bool)>,
+    so_far: Mutex<SoFar>,
+}
+
+struct SoFar {
+    files: usize,
+    bytes: u64,
+    /// When it is next shown.
+    due: Instant,
+    is_shown: bool,
 }
 
 impl Watcher for Progress {
     fn reading(&self, more: u64) -> io::Result<()> {
-        let (files, bytes, due, is_shown) = &mut *self.so_far.lock();
+        let SoFar { files, bytes, due, is_shown } = &mut *self.so_far.lock();
         (*files, *bytes) = (*files + 1, *bytes + more);
         if Instant::now() >= *due {
             (*due, *is_shown) = (Instant::now() + REDRAW, true);
@@ -60,11 +63,11 @@ async fn scanning(
     stop: &CancellationToken,
     work: impl FnOnce(&mut Turn, &Progress) -> io::Result<()> + Send + 'static,
 ) -> io::Result<()> {
-    let so_far = Mutex::new((0, 0, Instant::now() + QUIET, false));
+    let so_far = Mutex::new(SoFar { files: 0, bytes: 0, due: Instant::now() + QUIET, is_shown: false });
     let progress = Progress { recorder: recorder.clone(), stop: stop.clone(), so_far };
     let working = tokio::task::spawn_blocking(move || {
         let worked = work(&mut turn.lock(), &progress);
-        if progress.so_far.lock().3 {
+        if progress.so_far.lock().is_shown {
             progress.recorder.tell(Update::Activity("running".into()));
         }
         worked
@@ -102,10 +105,8 @@ impl Visit {
         })
     }
 
-    pub(crate) fn note_too_large(&self, error: &io::Error) -> bool {
-        wisp_undo::is_too_large(error)
-            .then(|| self.door.too_large.lock().insert(self.caller.directory.clone(), Instant::now()))
-            .is_some()
+    pub(crate) fn note_too_large(&self) {
+        self.door.too_large.lock().insert(self.caller.directory.clone(), Instant::now());
     }
 
     /// `title` is what `wisp undo` will know it by.
@@ -132,7 +133,8 @@ impl Visit {
             Err(_) if step.stop.asked.is_cancelled() => {
                 Err(Refusal::NotApproved("it was stopped before it started".into()))
             }
-            Err(error) if self.note_too_large(&error) => {
+            Err(error) if wisp_undo::is_too_large(&error) => {
+                self.note_too_large();
                 self.following.lock().turn = None;
                 step.recorder.tell(Update::Note(format!("nothing in this project can be undone: {error}")));
                 Ok(())
@@ -161,44 +163,5 @@ impl Visit {
         recorder.record(TurnChanged { changes });
         let (checkpoints, settings) = (Arc::clone(&self.door.checkpoints), self.config().undo.clone());
         tokio::task::spawn_blocking(move || checkpoints.tidy(settings.keep_days, settings.max_store_bytes));
-    }
-}
-
-impl Door {
-    /// Only for the person, who has seen the plan with this digest.
-    pub async fn revert(
-        &self,
-        directory: &Path,
-        wish: Wish,
-        digest: String,
-        recorder: &Recorder,
-    ) -> Result<UndoPlan, Failure> {
-        let decision = PolicyDecision {
-            command: format!("wisp {} {}", wish.direction, wish.turn.map(|it| it.to_string()).unwrap_or_default()),
-            working_directory: directory.into(),
-            verdict: Verdict::Allowed,
-            reason: String::new(),
-            sandbox: false,
-            network: false,
-            origin: Origin::Person,
-            outside_sandbox: false,
-            action: Action::Undo,
-        };
-        let permit = Permit::issue(wish, Admitted::by_person("asked for by the person"), decision, recorder).await;
-        let (permit, checkpoints) = (permit.map_err(Failure::runtime)?, Arc::clone(&self.checkpoints));
-        let (directory, recorder) = (PathBuf::from(directory), recorder.clone());
-        // It ends and is recorded even if whoever asked has gone.
-        let applying = tokio::task::spawn_blocking(move || {
-            let done = checkpoints.history(&directory, None).apply(&permit.redeem(), &digest)?;
-            recorder.record(TurnReverted {
-                direction: done.direction,
-                turn: done.turn.turn,
-                directory: done.turn.directory.clone(),
-                restored: done.steps.len(),
-                left_alone: done.conflicts.len() + done.lost.len(),
-            });
-            Ok(done)
-        });
-        applying.await.map_err(Failure::runtime)?
     }
 }

@@ -1,28 +1,27 @@
 //! A shell line's way through the door: judged, permitted, run and recorded.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 use wisp_gate::Assessment;
 use wisp_gate::credentials::Store;
-use wisp_sandbox::launch::{Job, Launch};
-use wisp_sandbox::{Network, Profile, Sandbox};
+use wisp_sandbox::launch::Job;
+use wisp_sandbox::{Backend, Network};
 use wisp_store::secrets::has_marker;
-use wisp_types::event::{Action, Origin, PolicyDecision, Verdict};
+use wisp_types::event::{Action, Origin, PolicyDecision};
 use wisp_types::request::RequestKind;
 use wisp_types::text::clip;
 use wisp_types::{Level, Mode, id};
 use wisp_undo::Claim;
 
 use crate::admission::{Admitted, Authority, Effect, Occasion};
-use crate::egress::Proxy;
+use crate::confinement::Prepared;
 use crate::outcome::{Finish, Ran, report_set_aside};
-use crate::permit::Permit;
-use crate::runner::{self, Capture, Standby};
-use crate::{Refusal, Step, Visit, guard};
+use crate::permit::{Permit, recording_refusal};
+use crate::runner::{self, Capture};
+use crate::{Refusal, Step, Visit};
 
 #[derive(Debug, Clone)]
 pub struct Command {
@@ -39,44 +38,36 @@ pub struct Command {
 pub(crate) const HAS_MARKER: &str =
     "it has a [secret#N] marker in it, which stands for a value that you cannot see or use";
 
-/// A command that is ready to start.
-pub(crate) struct Prepared {
-    pub launch: Standby,
-    pub profile: Option<Profile>,
-    pub proxy: Option<Proxy>,
-}
-
 impl Visit {
     pub async fn run(&self, step: Step<'_>, command: &Command) -> Result<Ran, Refusal> {
         let directory = self.working_directory(command)?;
         let confined = self.is_confined() && !command.outside_sandbox;
         let decision = PolicyDecision {
-            command: clip(&command.line, wisp_gate::shell::MAX_LINE_BYTES).into(),
             working_directory: directory.clone(),
-            verdict: Verdict::Denied,
-            reason: String::new(),
             sandbox: confined,
             network: !confined || self.network() != Network::Off,
             origin: command.origin,
             outside_sandbox: command.outside_sandbox && self.is_confined(),
-            action: Action::Command,
+            ..self.decision(Action::Command, clip(&command.line, wisp_gate::shell::MAX_LINE_BYTES).into())
         };
         let (admitted, claim, Prepared { launch, profile, mut proxy }) =
             recording_refusal(step, &decision, self.prepare(step, command, &directory, confined).await)?;
         recording_refusal(step, &decision, self.before_action(step, claim).await)?;
         let permit = Permit::issue(launch, admitted, decision, step.recorder).await?;
 
-        let baseline = profile.as_ref().map(|profile| self.door.baselines.before(profile));
+        let is_enforced = confined && self.sandbox().is_ok_and(|it| it.backend != Backend::Landlock);
+        let watch = profile.as_ref().map(|profile| self.door.guard.watch(profile, is_enforced));
         let (mut capture, since) = (self.capture(step, command.output_budget), Instant::now());
         let egress = async |sent: oneshot::Receiver<_>| {
-            if let Some(proxy) = proxy.as_mut().filter(|proxy| proxy.awaits_listener()) {
-                sent.await.into_iter().for_each(|listener| proxy.listen_on(listener));
+            if let Some(proxy) = proxy.as_mut().filter(|proxy| proxy.awaits_listener())
+                && let Ok(listener) = sent.await
+            {
+                proxy.listen_on(listener);
             }
             self.serve_proxy(step, proxy.as_ref(), &directory).await;
         };
         let ended = runner::run(permit, step, command, &mut capture, egress).await;
-        let set_aside =
-            baseline.zip(profile.as_ref()).map(|(baseline, profile)| guard::after(&baseline, profile, &self.door.home));
+        let set_aside = watch.map(|watch| watch.end(&self.door.home));
         let seconds = since.elapsed().as_secs_f64();
         self.after_action(step).await;
         let finish = Finish { command, directory: &directory, profile: profile.as_ref(), seconds };
@@ -137,32 +128,6 @@ impl Visit {
         Ok((admitted, claim, self.stand_by(job, Vec::new(), confinement)?))
     }
 
-    /// Gives a job the caller's umask and environment, with `variables` added, and starts its launcher.
-    pub(crate) fn stand_by(
-        &self,
-        job: Job,
-        mut variables: Vec<(&str, OsString)>,
-        confinement: Option<(Sandbox, Profile)>,
-    ) -> Result<Prepared, Refusal> {
-        let cannot_start = |error: std::io::Error| Refusal::Denied(error.to_string());
-        variables.push(("PWD", job.directory.clone().into()));
-        let job = |variables| Job {
-            environment: self.caller.command_environment(variables),
-            umask: self.caller.umask,
-            ..job
-        };
-        let Some((sandbox, profile)) = confinement else {
-            let launch = Launch::unconfined(&self.door.programs.launcher, job(variables)).and_then(Standby::start);
-            return Ok(Prepared { launch: launch.map_err(cannot_start)?, profile: None, proxy: None });
-        };
-        let proxy =
-            (profile.network == Network::Proxy).then(|| Proxy::new(&sandbox)).transpose().map_err(cannot_start)?;
-        variables.extend(profile.scratch.iter().map(|scratch| ("TMPDIR", scratch.into())));
-        variables.extend(proxy.as_ref().map(Proxy::variables).unwrap_or_default());
-        let launch = sandbox.launch(&profile, job(variables), proxy.as_ref().map_or(0, Proxy::port));
-        Ok(Prepared { launch: launch.and_then(Standby::start).map_err(cannot_start)?, profile: Some(profile), proxy })
-    }
-
     /// Output beyond `budget` is kept in a file of the call's.
     pub(crate) fn capture<'a>(&self, step: Step<'a>, budget: usize) -> Capture<'a> {
         let place = step.recorder.place();
@@ -175,17 +140,6 @@ impl Visit {
             && self.config().command_policy.sandbox.allow_outside_sandbox
             && self.terms.mode != Mode::ReadOnly
     }
-}
-
-pub(crate) fn recording_refusal<T>(
-    step: Step<'_>,
-    decision: &PolicyDecision,
-    result: Result<T, Refusal>,
-) -> Result<T, Refusal> {
-    result.inspect_err(|refusal| {
-        let (verdict, reason) = refusal.verdict_and_reason();
-        step.recorder.record(PolicyDecision { verdict, reason, ..decision.clone() });
-    })
 }
 
 /// The credential stores that a line may read.
@@ -201,11 +155,4 @@ fn opened_stores(assessment: &Assessment, admitted: &Admitted) -> BTreeSet<&'sta
         by == Authority::Person || !assessment.could_misuse_stores && (by == Authority::Grant || !is_dangerous)
     });
     named.chain(needed).copied().collect()
-}
-
-/// The path with every symlink resolved in as much of it as exists.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
-    let resolved =
-        path.ancestors().find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
-    resolved.map_or_else(|| path.into(), |(real, rest)| real.components().chain(rest.components()).collect())
 }

@@ -1,16 +1,27 @@
-//! A session's sandbox profile.
+//! A session's sandbox profile, and a launcher that stands ready in it.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use wisp_gate::credentials::{self, Store};
+use wisp_sandbox::launch::{Job, Launch};
 use wisp_sandbox::{Access, Backend, Network, Profile, Sandbox, Site};
 use wisp_store::create_private_folder;
 use wisp_types::{Mode, id};
 
+use crate::egress::Proxy;
+use crate::runner::Standby;
 use crate::{Refusal, Visit};
+
+/// A command that is ready to start.
+pub(crate) struct Prepared {
+    pub launch: Standby,
+    pub profile: Option<Profile>,
+    pub proxy: Option<Proxy>,
+}
 
 impl Visit {
     pub(crate) fn network(&self) -> Network {
@@ -95,6 +106,32 @@ impl Visit {
         Ok((sandbox, profile))
     }
 
+    /// Gives a job the caller's umask and environment, with `variables` added, and starts its launcher.
+    pub(crate) fn stand_by(
+        &self,
+        job: Job,
+        mut variables: Vec<(&str, OsString)>,
+        confinement: Option<(Sandbox, Profile)>,
+    ) -> Result<Prepared, Refusal> {
+        let cannot_start = |error: std::io::Error| Refusal::Denied(error.to_string());
+        variables.push(("PWD", job.directory.clone().into()));
+        let job = |variables| Job {
+            environment: self.caller.command_environment(variables),
+            umask: self.caller.umask,
+            ..job
+        };
+        let Some((sandbox, profile)) = confinement else {
+            let launch = Launch::unconfined(&self.door.programs.launcher, job(variables)).and_then(Standby::start);
+            return Ok(Prepared { launch: launch.map_err(cannot_start)?, profile: None, proxy: None });
+        };
+        let proxy =
+            (profile.network == Network::Proxy).then(|| Proxy::new(&sandbox)).transpose().map_err(cannot_start)?;
+        variables.extend(profile.scratch.iter().map(|scratch| ("TMPDIR", scratch.into())));
+        variables.extend(proxy.as_ref().map(Proxy::variables).unwrap_or_default());
+        let launch = sandbox.launch(&profile, job(variables), proxy.as_ref().map_or(0, Proxy::port));
+        Ok(Prepared { launch: launch.and_then(Standby::start).map_err(cannot_start)?, profile: Some(profile), proxy })
+    }
+
     /// Landlock cannot protect a file within the project, so a launcher that lives there is trusted only as it was.
     pub(crate) fn check_launcher(&self, sandbox: &Sandbox, profile: &Profile) -> Result<(), Refusal> {
         let launcher = &self.door.programs.launcher;
@@ -134,8 +171,10 @@ fn secret_parts(home: &Path, store: &Store) -> Vec<PathBuf> {
             entries.filter(is_secret).map(|entry| entry.path()).filter(|path| path.is_file() || path.is_dir()).collect()
         }
         ".npmrc"
-            if std::fs::read_to_string(&path)
-                .is_ok_and(|text| !text.contains("_auth") && !text.contains("_password")) =>
+            if wisp_store::read_text(&path, 1 << 20)
+                .ok()
+                .flatten()
+                .is_some_and(|text| !text.contains("_auth") && !text.contains("_password")) =>
         {
             Vec::new()
         }

@@ -9,8 +9,7 @@ use wisp_types::request::RequestKind;
 use wisp_types::text::clip;
 
 use crate::admission::{Authority, Effect, Occasion};
-use crate::commands::recording_refusal;
-use crate::permit::Permit;
+use crate::permit::{Permit, recording_refusal};
 use crate::{Refusal, Step, Visit};
 
 impl Visit {

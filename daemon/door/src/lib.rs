@@ -15,9 +15,13 @@ mod files;
 mod foreign;
 mod guard;
 mod outcome;
+mod paths;
 mod permit;
 mod preview;
 mod project;
+mod rating;
+mod refusal;
+mod revert;
 mod review;
 mod runner;
 mod stakes;
@@ -28,15 +32,17 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use admission::{Refusal, SecondOpinion};
 pub use caller::Caller;
 pub use commands::Command;
-pub use extensions::{Answer, Heard, ServedTool};
+pub use extensions::{Heard, Served, ServedTool};
 pub use files::{Edit, EditMode};
 pub use outcome::Ran;
 use parking_lot::Mutex;
+pub use rating::SecondOpinion;
+pub use refusal::Refusal;
 pub use review::Reviewer;
 pub use visit::{Agent, Asking, Step, Stop, Terms, Visit};
+pub use wisp_gate::shell::MAX_LINE_BYTES;
 use wisp_inbox::Inbox;
 use wisp_sandbox::{Backend, Sandbox};
 use wisp_store::Home;
@@ -62,7 +68,7 @@ pub struct Door {
     pub inbox: Arc<Inbox>,
     pub grants: Grants,
     pub trusts: Trusts,
-    pleas: extensions::Pleas,
+    trust_requests: extensions::TrustRequests,
     running: extensions::Running,
     pub classifiers: Classifiers,
     pub checkpoints: Arc<Checkpoints>,
@@ -73,20 +79,20 @@ pub struct Door {
     landlock_abi_cap: u8,
     /// Backends that have passed their trial. One that failed is tried again, since it may have been installed since.
     proven: Mutex<HashMap<SandboxChoice, Sandbox>>,
-    baselines: guard::Baselines,
+    guard: guard::Guard,
     started: std::time::SystemTime,
 }
 
 impl Door {
     pub fn new(home: &Home, inbox: Arc<Inbox>, programs: Programs, landlock_abi_cap: u8) -> Self {
         // What a daemon that was killed left behind.
-        drop(preview::Throwaway(home.previews()));
+        paths::discard(&home.previews());
         Self {
             home: home.clone(),
             inbox,
             grants: Grants::new(home),
             trusts: Trusts::new(home),
-            pleas: Default::default(),
+            trust_requests: Default::default(),
             running: Default::default(),
             classifiers: Classifiers::new(home),
             checkpoints: Checkpoints::new(home.checkpoints()),
@@ -94,9 +100,15 @@ impl Door {
             programs,
             landlock_abi_cap,
             proven: Mutex::default(),
-            baselines: guard::Baselines::default(),
+            guard: guard::Guard::default(),
             started: std::time::SystemTime::now(),
         }
+    }
+
+    /// The outermost folder whose project settings apply to a caller. No config is read.
+    pub fn project_top(&self, caller: &Caller) -> PathBuf {
+        let folders = project::Folders::new(&caller.directory, &caller.home(), self.home.path());
+        folders.top().unwrap_or(&caller.directory).into()
     }
 
     /// The backend for this setting. The first call runs its trial, which takes some milliseconds.

@@ -9,7 +9,7 @@ use wisp_sandbox::{Backend, Profile};
 use wisp_types::event::{CommandOutcome, Origin, SetAside};
 use wisp_types::{Stream, Update, text};
 
-use crate::commands::real_path;
+use crate::paths::real_path;
 use crate::runner::{Capture, Ended};
 use crate::{Command, Refusal, Step, Visit};
 
@@ -19,7 +19,7 @@ pub struct Ran {
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
-    /// `timed out:`, `stopped:`, `sandbox:` and `held back:` lines.
+    /// `timed out:`, `stopped:`, `sandbox:`, `held back:` and `set aside:` lines.
     pub notes: Vec<String>,
 }
 

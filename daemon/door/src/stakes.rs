@@ -9,11 +9,12 @@ use wisp_types::text::{clip, inert_line, shell_quote};
 use wisp_undo::{Gap, Survey};
 
 use crate::Visit;
-use crate::commands::real_path;
+use crate::paths::{matches, real_path};
 
 /// How many paths one sentence names.
 const MAX_NAMED: usize = 8;
 const MAX_PATHS: usize = 10_000;
+const MAX_SEARCHED_ENTRIES: usize = 200_000;
 const MAX_QUERIES: usize = 4;
 const MAX_LISTING_BYTES: u64 = 1 << 20;
 
@@ -25,14 +26,20 @@ fn named<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Option<String> {
     (!first.is_empty()).then(|| first.join(", ") + &more.unwrap_or_default())
 }
 
-/// With no link in its folder. A pattern gives what it matches.
-fn paths(target: &Target) -> Vec<PathBuf> {
+/// With no link in their folders. A pattern gives what it matches.
+fn paths(targets: &[Target]) -> Result<Vec<PathBuf>, String> {
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    // To the shell `**` is only a star.
-    let matches = target.is_pattern.then(|| glob::glob_with(&target.path.replace("**", "*"), options).ok()).flatten();
-    let found = matches.map_or_else(|| vec![PathBuf::from(&target.path)], |it| it.flatten().take(MAX_PATHS).collect());
-    let real = |path: &PathBuf| Some(real_path(path.parent()?).join(path.file_name()?));
-    found.iter().filter_map(real).collect()
+    let (mut found, mut entries) = (Vec::new(), MAX_SEARCHED_ENTRIES);
+    for Target { path, is_pattern, .. } in targets {
+        if *is_pattern {
+            // To the shell `**` is only a star.
+            let matched = matches(Path::new("/"), &path.replace("**", "*"), options, &mut entries)?;
+            found.extend(matched.into_iter().filter(|path| path.symlink_metadata().is_ok()).take(MAX_PATHS));
+        } else {
+            found.push(path.into());
+        }
+    }
+    Ok(found.iter().filter_map(|path| Some(real_path(path.parent()?).join(path.file_name()?))).collect())
 }
 
 /// Each thing that undo could not bring back, of those at `touched` and those that nobody would expect.
@@ -77,7 +84,7 @@ impl Visit {
 
     /// What `rm` and git would take, file by file.
     pub(crate) async fn at_stake(&self, reach: &Reach) -> Vec<ChangedPath> {
-        let removed = reach.removes.iter().flat_map(paths).map(|path| (path, ChangeKind::Delete));
+        let removed = paths(&reach.removes).unwrap_or_default().into_iter().map(|path| (path, ChangeKind::Delete));
         let (mut pending, mut found): (Vec<_>, _) =
             (removed.chain(self.discarded_by(reach).await).collect(), Vec::new());
         let hides = self.hides();
@@ -109,7 +116,9 @@ impl Visit {
         match surveying.await.unwrap_or_else(|error| Err(error.into())) {
             Ok(within) => within.into_iter().chain(outside).collect(),
             Err(error) => {
-                self.note_too_large(&error);
+                if wisp_undo::is_too_large(&error) {
+                    self.note_too_large();
+                }
                 vec![format!("cannot be undone: no checkpoint of this project can be taken ({error})")]
             }
         }
@@ -124,10 +133,15 @@ impl Visit {
             Some(format!("{what} {}", named(names)?))
         });
         let mut cautions: Vec<_> = lost.collect();
-        let written = reach.writes.iter().flat_map(paths).map(|path| real_path(&path));
+        let found = tokio::task::block_in_place(|| Ok((paths(&reach.removes)?, paths(&reach.writes)?)));
+        let (removed, written) = found.unwrap_or_else(|why: String| {
+            cautions.push(format!("may do what cannot be undone: {why}"));
+            Default::default()
+        });
+        let written = written.iter().map(|path| real_path(path));
         // Something that is put into a folder leaves the rest of it alone.
         let written = written.filter(|path| !path.is_dir() || !path.starts_with(&self.caller.directory));
-        let touched = reach.removes.iter().flat_map(paths).chain(written).chain(discarded.into_iter().map(|it| it.0));
+        let touched = removed.into_iter().chain(written).chain(discarded.into_iter().map(|it| it.0));
         cautions.extend(self.beyond_undo(touched.collect(), false).await);
         let others = [
             (reach.changes_repository, "git history or the index"),

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use wisp_gate::{Policy, Surroundings, grants};
 use wisp_inbox::{Asker, Inbox};
@@ -39,7 +39,7 @@ pub struct Terms {
     pub client: String,
     pub mode: Mode,
     /// `--unsafe`: no deny list and no sandbox.
-    pub unguarded: bool,
+    pub is_unsafe: bool,
     pub asking: Asking,
     pub agent: Option<Agent>,
 }
@@ -53,8 +53,8 @@ pub struct Agent {
     pub hooked: Option<Hooked>,
 }
 
-fn check_attended(config: &Config, mode: Mode, unguarded: bool) -> Result<(), Failure> {
-    if !config.approval.allow_unattended && (unguarded || mode == Mode::Autopilot) {
+fn check_attended(config: &Config, mode: Mode, is_unsafe: bool) -> Result<(), Failure> {
+    if !config.approval.allow_unattended && (is_unsafe || mode == Mode::Autopilot) {
         return Err(Failure::forbidden(
             "approval.allowUnattended is false, so --yes, --mode autopilot and --unsafe are refused",
         ));
@@ -93,6 +93,7 @@ pub struct Visit {
     /// What a `project` grant is bound to: the repository with its worktrees, or else the directory.
     pub(crate) project: PathBuf,
     pub(crate) scratch: OnceLock<PathBuf>,
+    was_always_read_only: bool,
     pub(crate) caches_made: OnceLock<()>,
     /// Each file that the model has read or written, as it was then.
     pub(crate) seen: Mutex<HashMap<PathBuf, String>>,
@@ -117,12 +118,12 @@ impl Visit {
         let folders = Folders::new(&caller.directory, &home, door.home.path());
         let Tightened { settings, modes, warnings } = folders.tighten(settings)?;
         let config = &settings.config;
-        check_attended(config, terms.mode, terms.unguarded)?;
+        check_attended(config, terms.mode, terms.is_unsafe)?;
         let policy = Policy {
             mode: terms.mode,
             ceilings: modes,
             threshold: config.approval.threshold,
-            lists_apply: !terms.unguarded,
+            lists_apply: !terms.is_unsafe,
             deny: values(&config.command_policy.deny),
             allow: values(&config.command_policy.allow),
         };
@@ -131,6 +132,7 @@ impl Visit {
         Ok(Self {
             door,
             caller,
+            was_always_read_only: terms.mode == Mode::ReadOnly,
             terms,
             policy,
             second_opinion: None,
@@ -149,19 +151,19 @@ impl Visit {
     }
 
     /// For `approval.classifier: model`.
-    pub fn with_second_opinion(mut self, opinion: Arc<dyn SecondOpinion>) -> Self {
-        self.second_opinion = Some(opinion);
-        self
+    pub fn consult(&mut self, opinion: Option<Arc<dyn SecondOpinion>>) {
+        self.second_opinion = opinion;
     }
 
     pub fn set_mode(&mut self, mode: Mode) -> Result<(), Failure> {
-        check_attended(self.config(), mode, self.terms.unguarded)?;
+        check_attended(self.config(), mode, self.terms.is_unsafe)?;
         if let Some(ceiling) = self.policy.ceilings.iter().find(|ceiling| **ceiling < mode) {
             return Err(Failure::forbidden(format!("this project's config allows no looser mode than {ceiling}")));
         }
         if (mode == Mode::ReadOnly) != (self.terms.mode == Mode::ReadOnly) {
             self.stop_servers();
         }
+        self.was_always_read_only &= mode == Mode::ReadOnly;
         (self.terms.mode, self.policy.mode) = (mode, mode);
         Ok(())
     }
@@ -171,7 +173,7 @@ impl Visit {
     }
 
     pub fn is_confined(&self) -> bool {
-        self.config().command_policy.sandbox.enabled && !self.terms.unguarded
+        self.config().command_policy.sandbox.enabled && !self.terms.is_unsafe
     }
 
     /// What the person should know before anything runs.
@@ -182,7 +184,7 @@ impl Visit {
         if self.terms.mode != self.policy.mode {
             warnings.push(format!("this project's config makes the mode {}", self.terms.mode));
         }
-        if self.terms.unguarded {
+        if self.terms.is_unsafe {
             warnings.push("--unsafe: there is no deny list and no sandbox".into());
         } else if !self.is_confined() {
             warnings.push("commandPolicy.sandbox.enabled is false: commands can write anywhere that you can".into());
@@ -211,7 +213,7 @@ impl Visit {
 
     /// All that the file tools see, under `confineReads`.
     pub(crate) fn confined_to(&self) -> Option<&std::path::Path> {
-        let applies = self.config().command_policy.sandbox.confine_reads && !self.terms.unguarded;
+        let applies = self.config().command_policy.sandbox.confine_reads && !self.terms.is_unsafe;
         applies.then_some(&self.caller.directory)
     }
 
@@ -283,11 +285,11 @@ impl Drop for Visit {
         self.door.grants.end(&self.terms.session, Scope::Session);
         if let Some(scratch) = self.scratch.get() {
             // What a command put in its temporary folder is the person's to keep, except in a read-only session.
-            _ = if self.terms.mode == Mode::ReadOnly {
-                std::fs::remove_dir_all(scratch)
+            if self.was_always_read_only {
+                crate::paths::discard(scratch);
             } else {
-                std::fs::remove_dir(scratch)
-            };
+                _ = std::fs::remove_dir(scratch);
+            }
         }
     }
 }

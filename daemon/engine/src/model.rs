@@ -106,7 +106,12 @@ impl<'a> Model<'a> {
         cancelled: &AtomicBool,
         report: &mut dyn FnMut(Piece),
     ) -> Result<Reply> {
-        prompt.messages.iter_mut().for_each(|message| self.defuse(message));
+        for message in &mut prompt.messages {
+            if let Message::System { text } | Message::User { text } | Message::Tool { text, .. } = message {
+                self.defuse(text);
+            }
+        }
+        prompt.tools.iter_mut().for_each(|tool| self.defuse(&mut tool.description));
         let rendered = self.template.render(&prompt)?;
         let (tokens, window) = (self.tokens(&rendered.prompt), self.memory.context.n_ctx());
         if tokens.len() + MIN_REPLY_TOKENS > window as usize {
@@ -160,9 +165,8 @@ impl<'a> Model<'a> {
         Ok(Reply::Done(reply.completion))
     }
 
-    /// A file or a command's output that spells a control token must not be able to end its own turn.
-    fn defuse(&self, message: &mut Message) {
-        let (Message::User { text } | Message::Tool { text, .. }) = message else { return };
+    /// Text from a file, a command or a server that spells a control token must not be able to end its own turn.
+    fn defuse(&self, text: &mut String) {
         for control in &self.controls {
             if text.contains(control) {
                 let (first, rest) = control.split_at(control.ceil_char_boundary(1));

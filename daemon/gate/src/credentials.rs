@@ -124,10 +124,11 @@ pub(crate) fn could_misuse(call: &Call, is_read_only: bool) -> bool {
     let is_known = needed_by(call.name, call.verb()).next().is_some()
         || call.name == "git" && LOCAL_GIT.contains(&call.verb())
         || ["cd", "echo"].contains(&call.name);
+    let is_number = |text: &str| text.parse::<u32>().is_ok();
     let is_filter = is_read_only
-        && call.operands.iter().all(|operand| operand.text.parse::<u32>().is_ok())
-        && call.options.len() < 2
-        && call.name != "rg";
+        && ["head", "tail", "cat", "wc", "sort", "uniq", "true", "sleep", "pwd"].contains(&call.name)
+        && call.operands.iter().all(|operand| is_number(&operand.text))
+        && call.options.iter().all(|option| !option.word.starts_with("--") && option.value.is_none_or(is_number));
     !(call.place == Place::Installed
         && command.reads.is_empty()
         && command.assignments.is_empty()
@@ -138,8 +139,6 @@ pub(crate) fn could_misuse(call: &Call, is_read_only: bool) -> bool {
 pub(crate) fn is_credential(path: &str, here: &Surroundings) -> bool {
     const ENDINGS: [&str; 10] =
         [".pem", ".key", ".p12", ".p8", ".pfx", ".jks", ".keystore", ".kdbx", ".keychain-db", ".tfstate"];
-    const HARMLESS: [&str; 10] =
-        ["example", "sample", "template", "dist", "default", "pub", "cert", "chain", "ca.", "ca-"];
     let resolved = here.resolve(path);
     if let Some(store) = store_of(&resolved) {
         // A project's own `.npmrc` is usually plain settings, and so is `~/.aws/config`.
@@ -148,7 +147,7 @@ pub(crate) fn is_credential(path: &str, here: &Surroundings) -> bool {
         return !is_settings;
     }
     let name = resolved.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
-    let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
+    let (stem, extension) = (name.split('.').next().unwrap_or_default(), name.rsplit_once('.').unwrap_or_default().1);
     let is_data = ["json", "yml", "yaml", "toml", "txt", "ini", "env"].contains(&extension);
     let by_name = name == ".env"
         || name == ".envrc"
@@ -169,7 +168,16 @@ pub(crate) fn is_credential(path: &str, here: &Surroundings) -> bool {
         || resolved.ends_with("/.gnupg")
         || resolved.starts_with("/proc/") && name == "environ"
         || resolved.contains("/run/secrets/");
-    by_place || by_name && !HARMLESS.iter().any(|word| name.contains(word))
+    by_place || by_name && !is_harmless(&name)
+}
+
+/// A name like a credential's that says it is an example, a public key or a certificate.
+fn is_harmless(name: &str) -> bool {
+    let has_word = |wanted: &[&str]| name.split(['.', '-', '_']).any(|word| wanted.contains(&word));
+    let is_certificate = has_word(&["ca"]) || name.contains("cert") || name.contains("chain");
+    has_word(&["example", "examples", "sample", "template", "dist", "pub", "public", "pubkey"])
+        || name.starts_with(".env") && has_word(&["default", "defaults"])
+        || name.ends_with(".pem") && !name.contains("key") && is_certificate
 }
 
 /// A variable whose name says that it holds a secret.

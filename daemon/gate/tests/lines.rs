@@ -455,6 +455,7 @@ fn keys_are_opened_unasked_only_for_a_line_that_can_do_nothing_else_with_them() 
     assert!(!is_shared("cd app && git commit -am x && git push -u origin main 2>&1 | tail -n 5"));
     for line in [
         "git fetch; grep -r PRIVATE ~",
+        "git push && cd ~ && grep -r 1",
         "git submodule foreach 'cat a'",
         "./ssh host",
         "scp a* host:",
@@ -462,6 +463,19 @@ fn keys_are_opened_unasked_only_for_a_line_that_can_do_nothing_else_with_them() 
     ] {
         assert!(is_shared(line), "{line}");
     }
+}
+
+#[test]
+fn a_key_is_told_from_a_certificate_or_an_example_by_whole_words() {
+    let is_safe = |path| assess_read(path, &Surroundings::default()).level() == Level::Safe;
+    assert_eq!(
+        ["ca.key", "ca-key.pem", "replica.key", "default.tfstate", "secrets.prod.yaml"].map(is_safe),
+        [false; 5]
+    );
+    assert_eq!(
+        ["ca.pem", "fullchain.pem", ".env.example", "id_rsa.pub", "secrets.sample.yaml"].map(is_safe),
+        [true; 5]
+    );
 }
 
 #[test]

@@ -97,8 +97,7 @@ impl Inbox {
                 "{MAX_FACT_REQUESTS} facts are waiting already; answer some in `wisp inbox`"
             )));
         }
-        let (request, recorder) =
-            (asker.request(Subject { fact: Some(fact), ..subject }), recorder.at(recorder.place().clone()));
+        let (request, recorder) = (asker.request(Subject { fact: Some(fact), ..subject }), recorder.detached());
         self.shelve(&request, &recorder, None, asker.agent).await?;
         self.file(Waiting::new(request.clone(), recorder), asker);
         Ok(request)
@@ -113,7 +112,7 @@ impl Inbox {
         }
         if let Ok(waiting) = self.table.lock().find(&request.id) {
             recorder.record(InquiryParked { inquiry: request.id.clone(), question: request.subject.command.clone() });
-            (waiting.asker, waiting.recorder) = (None, recorder.at(recorder.place().clone()));
+            (waiting.asker, waiting.recorder) = (None, recorder.detached());
             waiting.deadline = deadline;
             self.expire(waiting);
             return true;
@@ -179,7 +178,7 @@ impl Inbox {
     }
 
     /// Reads the shelf, and finishes what the daemon before this one left. An answer that the journal has is carried
-    /// out, and whatever needed its asker is withdrawn. Once that has worked, it does nothing.
+    /// out, and whatever needed its asker is withdrawn. What fails is tried again by the next call.
     pub async fn resume(self: &Arc<Self>) -> Result<(), Failure> {
         let mut leftovers = self.leftovers.lock().await;
         let Some(unsettled) = leftovers.as_mut() else { return Ok(()) };
@@ -197,7 +196,7 @@ impl Inbox {
         _ = self.forget(&stale).await;
 
         for (place, details) in leftovers.take().unwrap_or_default() {
-            let (recorder, decision) = (self.recorder.at(place), events::lasting_decision(&details));
+            let (recorder, decision) = (self.recorder.at(place.clone()), events::lasting_decision(&details));
             let index = shelved.iter().position(|it| Some(it.request.id.as_str()) == events::request_of(&details));
             match (index, &decision) {
                 (Some(index), Some(_))
@@ -210,7 +209,11 @@ impl Inbox {
                     recorder.record(InquiryParked { inquiry: id, question: subject.command });
                     continue;
                 }
-                (Some(_), Some(_)) => continue,
+                (Some(index), Some(_)) => {
+                    shelved.remove(index);
+                    leftovers.get_or_insert_default().push((place, details));
+                    continue;
+                }
                 (None, _) => {}
             }
             recorder.record(events::settled(details, decision.map_or(Settlement::Withdrawn, |it| it.settlement())));

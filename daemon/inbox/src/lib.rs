@@ -38,7 +38,7 @@ pub struct Inbox {
     table: Mutex<Table>,
     shelf: Database,
     late_replies: Mutex<Vec<LateReply>>,
-    /// Until the shelf has been read: the last event of each request that the daemon before this one left unsettled.
+    /// The last event of each request that an earlier daemon left unsettled, or whose answer could not be carried out.
     leftovers: tokio::sync::Mutex<Option<Vec<(Place, Details)>>>,
     /// For requests whose session has gone.
     recorder: Recorder,

@@ -35,6 +35,11 @@ pub type Report<'a> = &'a mut (dyn FnMut(Piece) + Send);
 
 #[async_trait::async_trait]
 pub trait Backend: Send + Sync {
+    /// Does what has to come before the first call, and says what it is doing.
+    async fn prepare(&self, _: Report<'_>) -> Result<(), ModelError> {
+        Ok(())
+    }
+
     /// May have to load the model.
     async fn capabilities(&self) -> Result<Capabilities, ModelError>;
 

@@ -58,6 +58,7 @@ impl Audit for Api {
     async fn read(&self, request: Request<v1::AuditQuery>) -> Reply<Self::ReadStream> {
         let v1::AuditQuery { session, kinds, tool, last, since_unix_ms, follow } = request.into_inner();
         let query = Query {
+            most_bytes: None,
             session,
             kinds,
             tool,

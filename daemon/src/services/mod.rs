@@ -87,10 +87,10 @@ impl Api {
             thread: String::new(),
             client: "check".into(),
             mode,
-            unguarded: false,
+            is_unsafe: false,
             asking: Asking::Refuse,
             agent: None,
         };
-        self.0.services.visit(caller(from)?, settings, terms, None)
+        self.0.services.visit(caller(from)?, settings, terms)
     }
 }

@@ -48,7 +48,7 @@ fn options(start: v1::SessionStart, is_person: bool, lineage: Lineage) -> Result
         instructions,
         tools,
         mode: mode(&start.mode)?,
-        unguarded: start.r#unsafe,
+        is_unsafe: start.r#unsafe,
         asking,
         schema: start.schema.as_deref().map(str::parse).transpose().map_err(Failure::usage)?,
         think: start.think.as_deref().map(str::parse).transpose().map_err(Failure::usage)?,

@@ -39,9 +39,9 @@ impl Trust for Api {
     async fn revoke(&self, request: Request<v1::TrustScope>) -> Reply<v1::Document> {
         let v1::TrustScope { caller, everywhere } = request.into_inner();
         // It works in a project whose config is malformed too.
-        let folder = super::caller(caller).map_err(status_of)?.directory;
+        let caller = super::caller(caller).map_err(status_of)?;
         let revoking = self.blocking(move |state| {
-            let top = wisp_sandbox::Repository::around(&folder).map_or(folder.clone(), |it| it.work_tree);
+            let (top, folder) = (state.services.door.project_top(&caller), caller.directory);
             let is_here =
                 |it: &std::path::Path| it.starts_with(&top) && (it.starts_with(&folder) || folder.starts_with(it));
             state.services.door.revoke_trust(|it| everywhere || is_here(&it.folder), &state.services.recorder)

@@ -1,10 +1,12 @@
-//! wisp's home, and writing files in it that only their owner can read.
+//! wisp's home, and files in it that only their owner can read.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use rustix::fs::{Mode, OFlags};
 
 #[derive(Debug, Clone)]
 pub struct Home {
@@ -94,6 +96,22 @@ impl Home {
     pub fn classifiers(&self) -> PathBuf {
         self.path.join("classifiers/risk")
     }
+}
+
+/// A text file that people edit, or `None` if there is none. A link is followed, and a pipe is not waited for.
+pub fn read_text(path: &Path, most_bytes: u64) -> io::Result<Option<String>> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let (file, mut bytes) = match rustix::fs::open(path, flags, Mode::empty()) {
+        Err(rustix::io::Errno::NOENT) => return Ok(None),
+        opened => (File::from(opened?), Vec::new()),
+    };
+    if file.metadata()?.file_type().is_fifo() {
+        return Err(io::Error::other("it is a pipe, and not a file"));
+    }
+    if file.take(most_bytes + 1).read_to_end(&mut bytes)? as u64 > most_bytes {
+        return Err(io::Error::other(format!("it is larger than {} MiB", most_bytes >> 20)));
+    }
+    Ok(Some(wisp_types::encoding::decode(&bytes)))
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {

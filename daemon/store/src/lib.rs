@@ -15,5 +15,5 @@ pub mod threads;
 pub mod trust;
 
 pub use grants::Run;
-pub use home::{Home, create_private, create_private_folder, write_private};
+pub use home::{Home, create_private, create_private_folder, read_text, write_private};
 pub use recorder::Recorder;

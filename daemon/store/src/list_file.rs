@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use wisp_types::{Failure, encoding};
+use wisp_types::Failure;
 
-use crate::write_private;
+use crate::{read_text, write_private};
 
 const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// Enough of a file's metadata to tell that it has changed.
 type Stamp = Option<(u64, u64, i64, i64)>;
@@ -47,10 +48,7 @@ impl<T: Serialize + DeserializeOwned> ListFile<T> {
     }
 
     fn read(&self) -> io::Result<Vec<T>> {
-        let text = match std::fs::read(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            bytes => encoding::decode(&bytes?),
-        };
+        let text = read_text(&self.path, MAX_BYTES)?.unwrap_or_default();
         if text.trim().is_empty() {
             return Ok(Vec::new());
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use wisp_types::event::{Details, Event, Place};
+use wisp_types::event::{Details, Event, OutputKept, Place};
 use wisp_types::{Failure, Stream, Update};
 
 use crate::feed::Feed;
@@ -35,6 +35,11 @@ impl Recorder {
         Self { place, client: None, trail: None, ..self.clone() }
     }
 
+    /// For what neither the client nor the turn's report is to hear of.
+    pub fn detached(&self) -> Self {
+        self.at(self.place.clone())
+    }
+
     /// Starts a new trail.
     pub fn in_turn(&self, turn: u64) -> Self {
         Self { place: Place { turn: Some(turn), ..self.place.clone() }, trail: Some(Arc::default()), ..self.clone() }
@@ -63,6 +68,15 @@ impl Recorder {
     /// How many of the turn's events so far are `wanted`.
     pub fn count(&self, wanted: impl Fn(&Details) -> bool) -> usize {
         self.with_trail(|trail| trail.iter().filter(|event| wanted(&event.details)).count())
+    }
+
+    /// The outputs that this turn has kept whole, oldest first, each with its call.
+    pub fn kept_outputs(&self) -> Vec<(Option<String>, OutputKept)> {
+        let kept = |event: &Event| match &event.details {
+            Details::OutputKept(it) => Some((event.place.call.clone(), it.clone())),
+            _ => None,
+        };
+        self.with_trail(|trail| trail.iter().filter_map(kept).collect())
     }
 
     /// Records what has happened. If the journal cannot take it, the next [`Self::commit`] will refuse to act.

@@ -20,13 +20,16 @@ const TOKENS: &str = r"(?x-u) \b (?:
   | hf_[A-Za-z0-9]{30,} | npm_[A-Za-z0-9]{36} | pypi-[\w-]{50,} | dop_v1_[a-f0-9]{64} | hvs\.[\w-]{24,}
   | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{10,} )";
 
-/// Values that what stands before them gives away. The secret is the one group that matches.
+/// Values that what stands before them gives away. The secret is the one group that matches. A private key may
+/// have lost its start or its end to a cut.
 const IN_CONTEXT: &str = r#"(?x-u)
-    ( -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY[A-Z\ ]*----- [\w\s+/=:,\\-]*? (?: -----END\ [A-Z\ ]+----- | $ ) )
+    ( -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY[A-Z\ ]*-----
+        (?: [\w\s+/=:,\\-]*? -----END\ [A-Z\ ]+----- | [\w\s+/=:,\\-]* [A-Za-z0-9+/]{16} [A-Za-z0-9+/=]* )
+      | (?: [A-Za-z0-9+/=]+ \r?\n (?:\d+\t)? )+ -----END\ [A-Z\ ]*PRIVATE\ KEY[A-Z\ ]*----- )
   | :// [\w.%-]* : ( [\w!%*+.=^~-]{3,} ) @
   | (?i: authorization["']? : \s* ["']? (?:bearer|basic|token) ) \ + ( [\w.~+/=-]{12,} )
   | (?i: (?:secret|token|passw(?:or)?d|api[_-]?key|access[_-]?key|private[_-]?key)(?:_key)? ) ["']? \ * [=:] \ * ["']?
-    ( [\w+/=!@\#%^*~-]{8,} [.(]? )"#;
+    (?<guess> [\w+/=!@\#%^*~-]{8,} [.(]? )"#;
 
 #[expect(clippy::unwrap_used, reason = "the patterns are constants")]
 static PATTERNS: LazyLock<[Regex; 2]> =
@@ -102,8 +105,8 @@ impl Markers {
         let text = tokens.replace_all(text, |found: &Captures| self.marker(&found[0]));
         let masked = in_context.replace_all(&text, |found: &Captures| {
             let (whole, start) = (&found[0], found.get_match().start());
-            match found.iter().enumerate().skip(1).find_map(|(group, secret)| Some((group, secret?))) {
-                Some((group, secret)) if group < 4 || looks_random(secret.as_str()) => {
+            match found.iter().skip(1).flatten().next() {
+                Some(secret) if found.name("guess").is_none() || looks_random(secret.as_str()) => {
                     format!(
                         "{}{}{}",
                         &whole[..secret.start() - start],
@@ -164,7 +167,10 @@ impl Markers {
             // These are settings, and people write passwords in those.
             Details::TrustDecided(TrustDecided { extension: Extension { command, .. }, .. })
             | Details::TrustRevoked(TrustRevoked { extension: Extension { command, .. } })
-            | Details::HookRan(HookRan { command, .. }) => return *command = self.mask_output(command).into(),
+            | Details::HookRan(HookRan { command, .. }) => {
+                *command = self.mask_output(command).into();
+                return;
+            }
             Details::PolicyDecision(it) => vec![&mut it.command, &mut it.reason],
             Details::CommandOutcome(it) => vec![&mut it.command],
             Details::CommandTyped(it) => vec![&mut it.command],
@@ -199,6 +205,20 @@ mod tests {
         assert_eq!(markers.mask_output(&text), masked);
         assert!(has_marker(masked) && !has_marker(&text));
         assert_eq!(Markers::new(false).mask_output(&text), text);
+    }
+
+    #[test]
+    fn a_key_is_masked_though_it_has_been_cut() {
+        let ([begin, end], row) = (["BEGIN", "END"].map(|it| format!("-----{it} PRIVATE KEY-----")), "aB3+".repeat(16));
+        for text in [
+            format!("{begin}\n{row}\n[… 900 bytes cut …]\n{row}\n{end}"),
+            format!("1\t{begin}\n2\t{row}\n[more: call again with offset 3]"),
+            format!("8\t{row}\n9\t{row}\n10\t{end}\n[end of file]"),
+        ] {
+            assert!(!Markers::new(true).mask_output(&text).contains("aB3"), "{text}");
+        }
+        let mention = format!("if line == \"{begin}\" {{");
+        assert_eq!(Markers::new(true).mask_output(&mention), mention);
     }
 
     #[test]

@@ -35,7 +35,8 @@ impl Fixture {
             let place = Place { session: format!("{:04}", number / 10), ..Place::default() };
             let details = match number % 100 {
                 0 => SessionEnd { reason: "done".into() }.into(),
-                _ => PromptGiven { schema: None, text: format!("prompt {number}, not a session.end") }.into(),
+                _ => PromptGiven { schema: None, chat: false, text: format!("prompt {number}, not a session.end") }
+                    .into(),
             };
             journal.append(&place, details).1.unwrap();
         }

@@ -41,7 +41,10 @@ impl Floor {
     }
 
     pub fn enter(&mut self, id: &str, root: &Path, claim: Claim) {
-        let has_had_company = self.near(root).map(|other| other.has_had_company = true).count() > 0;
+        let mut has_had_company = false;
+        for other in self.near(root) {
+            (other.has_had_company, has_had_company) = (true, true);
+        }
         let (theirs, contested) = Default::default();
         self.0.insert(id.into(), Open { root: root.into(), claim, has_had_company, theirs, contested });
     }

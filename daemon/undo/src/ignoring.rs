@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use wisp_types::encoding;
 
-use crate::git_index::tracked_paths;
+use crate::git_index;
 use crate::tree::Stamp;
 use crate::{Git, Project};
 
@@ -70,7 +70,11 @@ impl Memo {
         let (file, mut last) = (open(index)?, self.index.lock());
         let stamp = Stamp::of(&rustix::fs::fstat(&file).ok()?);
         if last.as_ref().is_none_or(|(seen, _)| *seen != stamp) {
-            *last = Some((stamp, Arc::new(tracked_paths(&read(file, MAX_INDEX_BYTES)?)?)));
+            let entries = |path: PathBuf| git_index::entries(&read(open(&path)?, MAX_INDEX_BYTES)?);
+            let files = git_index::files(index.parent()?).into_iter();
+            let mut paths: Vec<_> = files.filter_map(entries).flatten().map(|entry| entry.path).collect();
+            paths.sort();
+            *last = Some((stamp, Arc::new(paths)));
         }
         last.as_ref().map(|(_, paths)| Arc::clone(paths))
     }

@@ -131,7 +131,9 @@ impl Checkpoints {
     ) -> io::Result<Node> {
         let pointer = self.latest().join(&id::sha256(project.root.as_os_str().as_bytes())[..32]);
         let latest = std::fs::read(&pointer).ok().and_then(|bytes| decode::<Digest>(&bytes).ok());
-        let last = since.cloned().or_else(|| self.tree(latest?));
+        // What a tree names is not stored again, so it is no use once the store has been deleted.
+        let is_stored = |tree: &Node| tree.folder().is_some_and(|top| self.objects.path(top.digest).exists());
+        let last = since.cloned().or_else(|| self.tree(latest?)).filter(is_stored);
         let tree = Scan { project, objects: &self.objects, memo: &self.memo, purpose, watcher }.run(last.as_ref())?;
         let digest = tree.folder().map(|folder| folder.digest);
         if purpose != Purpose::Survey {
@@ -171,5 +173,5 @@ impl Survey {
 
 /// Whether a scan failed because the project has more files than any checkpoint takes.
 pub fn is_too_large(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::ArgumentListTooLong
+    error.kind() == scan::TOO_MANY_FILES
 }

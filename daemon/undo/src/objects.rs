@@ -87,7 +87,10 @@ impl Objects {
 
     /// Fails if the copy is missing or damaged.
     pub fn copy_out(&self, digest: Digest, to: impl Write) -> io::Result<()> {
-        let kept = File::open(self.path(digest)).map_err(|_| io::Error::other("wisp's copy of it has gone"))?;
+        let kept = File::open(self.path(digest)).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::other("wisp's copy of it has gone"),
+            _ => error,
+        })?;
         if copy(kept, to)? == digest { Ok(()) } else { Err(io::Error::other("wisp's copy of it is damaged")) }
     }
 

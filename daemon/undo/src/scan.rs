@@ -21,6 +21,8 @@ use crate::tree::{Folder, Gap, Leaf, Node, Stamp, State};
 use crate::{Project, Watcher};
 
 pub const MAX_ENTRIES: usize = 500_000;
+/// No call on a file gives this kind of error.
+pub const TOO_MANY_FILES: io::ErrorKind = io::ErrorKind::ArgumentListTooLong;
 const MAX_DEPTH: usize = 100;
 /// Below this, waking other threads takes longer than the work.
 const PARALLEL_FROM: usize = 500;
@@ -131,7 +133,7 @@ impl Walk<'_> {
         };
         let so_far = self.entries.fetch_add(entries.len(), Relaxed) + entries.len();
         if so_far > MAX_ENTRIES {
-            return Err(io::Error::new(io::ErrorKind::ArgumentListTooLong, format!("it has over {MAX_ENTRIES} files")));
+            return Err(io::Error::new(TOO_MANY_FILES, format!("it has over {MAX_ENTRIES} files")));
         }
         let has = |name: &str| entries.binary_search_by(|(known, _)| known.cmp(&OsStr::new(name))).is_ok();
         let mut rules = Cow::Borrowed(here.rules);

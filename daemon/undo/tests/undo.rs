@@ -131,7 +131,7 @@ fn undo_restores_every_byte_and_mode_and_redo_reverses_it() {
             assert_eq!(turn.changes().is_some(), states.last() != Some(&everything(root)), "seed {seed}");
             states.extend(turn.changes().map(|_| everything(root)));
         }
-        place.checkpoints.sweep(Duration::MAX, u64::MAX);
+        place.checkpoints.sweep(Duration::MAX, u64::MAX).unwrap();
         let undoing = states.iter().rev().skip(1).map(|state| (Direction::Undo, state));
         for (direction, state) in undoing.chain(states.iter().skip(1).map(|state| (Direction::Redo, state))) {
             let done = place.revert(direction);
@@ -230,10 +230,10 @@ fn content_is_stored_once_and_the_oldest_turns_go_when_there_is_no_room() {
     (0..4).for_each(|_| _ = place.run("head -c 500000 /dev/urandom > d"));
     let kept =
         || place.checkpoints.history(&place.project.root, None).list().iter().map(|it| it.turn).collect::<Vec<_>>();
-    place.checkpoints.sweep(Duration::MAX, 2_100_000);
+    place.checkpoints.sweep(Duration::MAX, 2_100_000).unwrap();
     assert_eq!((kept(), place.stored_bytes() < 2_100_000), (vec![5, 4, 1], true));
     assert_eq!(place.revert(Direction::Undo).conflicts, []);
-    place.checkpoints.sweep(Duration::ZERO, u64::MAX);
+    place.checkpoints.sweep(Duration::ZERO, u64::MAX).unwrap();
     assert_eq!((kept(), place.stored_bytes()), (vec![], 0));
     place.run("rm a");
     assert_eq!(told(&place.revert(Direction::Undo).steps), ["create a"]);
@@ -250,4 +250,29 @@ fn a_project_past_its_cap_is_kept_as_far_as_it_fits() {
     );
     assert_eq!(place.run("rm a"), ["delete a"]);
     assert_eq!(place.run("rm e"), ["delete e"]);
+}
+
+#[test]
+fn checkpoints_that_are_deleted_during_a_command_are_made_again() {
+    let place = Place::new();
+    place.shell("echo kept > a");
+    place.act(&mut place.turn(), || fs::remove_dir_all(place.folder.path().join("checkpoints")).unwrap());
+    place.run("rm a");
+    place.revert(Direction::Undo);
+    assert_eq!(place.shell("cat a"), "kept\n");
+}
+
+#[test]
+fn a_sweep_that_cannot_read_a_turn_deletes_nothing_of_it() {
+    let place = Place::new();
+    place.shell("echo kept > a");
+    place.run("rm a");
+    let (turns, aside) = (place.folder.path().join("checkpoints/turns"), place.folder.path().join("aside"));
+    let project = fs::read_dir(turns).unwrap().next().unwrap().unwrap().path();
+    let record = fs::read_dir(project).unwrap().next().unwrap().unwrap().path();
+    fs::rename(&record, &aside).and_then(|()| symlink(&record, &record)).unwrap();
+    assert!(place.checkpoints.sweep(Duration::MAX, u64::MAX).is_err());
+    fs::rename(aside, record).unwrap();
+    place.revert(Direction::Undo);
+    assert_eq!(place.shell("cat a"), "kept\n");
 }

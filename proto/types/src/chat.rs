@@ -5,6 +5,11 @@ use serde_json::{Value, json};
 
 use crate::named_enum;
 
+/// Far more than any window holds.
+pub const MAX_PROMPT_BYTES: usize = 4 << 20;
+pub const PROMPT_TOO_LONG: &str = "the prompt is larger than 4 MiB; put it in a file, and ask about the file";
+pub const PROMPT_IS_EMPTY: &str = "the prompt is empty; say what you want, as in `wisp \"what is in README.md?\"`";
+
 /// The names of wisp's own tools.
 pub const OWN_TOOLS: [&str; 11] = [
     "current_date",

@@ -136,7 +136,7 @@ kinds! {
     }
     "session.mode" => ModeChanged { from: Mode, to: Mode }
     "session.end" => SessionEnd { reason: String }
-    "prompt" => PromptGiven { text: String, schema: Option<Value> }
+    "prompt" => PromptGiven { text: String, schema: Option<Value>, #[serde(default)] chat: bool }
     "response" => Response { text: String, #[serde(default)] condensed: bool, seconds: f64, usage: Usage }
     "response.verification" => ResponseVerified { #[serde(flatten)] verification: Verification, seconds: f64 }
     "turn.stopped" => TurnStopped { reason: String }

@@ -81,7 +81,7 @@ fn with_events(count: usize) -> Outcome<World> {
             (Place { session: format!("{:08x}", number / 50), ..Place::default() }, "some text ".repeat(8));
         let details = match number % 100 {
             0 => ErrorNoted { message: text, context: String::new() }.into(),
-            _ => PromptGiven { text, schema: None }.into(),
+            _ => PromptGiven { text, schema: None, chat: false }.into(),
         };
         journal.append(&place, details).1?;
     }

@@ -21,6 +21,10 @@ use crate::error::Result;
 use crate::session::{Decoder, Link};
 use crate::{pipe, terminal};
 
+/// Reading cannot pause instead, since answers come by the same pipe.
+const MAX_QUEUED: usize = 1000;
+const MAX_QUEUED_BYTES: usize = 64 << 20;
+
 fn emit(kind: &str, fields: Value) -> Result {
     let mut line = serde_json::Map::from_iter([("type".into(), kind.into())]);
     line.extend(if let Value::Object(fields) = fields { fields } else { Default::default() });
@@ -110,6 +114,12 @@ impl Chat {
         let is_first = !std::mem::replace(&mut self.has_spoken, true);
         match input {
             In::Hello { effects } if is_first => self.asking.declare(effects, &self.standing.thread)?,
+            In::Message { text }
+                if self.queued.len() >= MAX_QUEUED
+                    || self.queued.iter().chain([&text]).map(String::len).sum::<usize>() > MAX_QUEUED_BYTES =>
+            {
+                say("note", "too many messages are waiting, so that one was skipped")?
+            }
             In::Message { text } => self.queued.push_back(text),
             In::Answer { id, decision } => match wire::decision(&decision) {
                 Ok(decision) => self.asking.answer(&id, decision, &self.link).await?,

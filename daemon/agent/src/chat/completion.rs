@@ -1,7 +1,5 @@
 //! What a line of chat could be completed to, and the lines that were typed before.
 
-use std::collections::HashSet;
-
 use wisp_door::Caller;
 use wisp_store::config;
 use wisp_store::journal::Query;
@@ -10,7 +8,7 @@ use wisp_types::view::{Completions, Pick};
 use wisp_types::{Failure, Scope};
 
 use super::help::COMMANDS;
-use crate::{EntryPoint, Services};
+use crate::Services;
 
 const MAX_CANDIDATES: usize = 200;
 /// A folder of more entries than this is not read to its end.
@@ -74,15 +72,15 @@ impl Services {
 
     /// The latest prompts and `!` lines of any chat, oldest first. They come from the journal, so no face keeps a file.
     pub fn history(&self) -> Result<Vec<String>, Failure> {
-        let query =
-            Query { kinds: ["session.start", "prompt", "command.typed"].map(String::from).into(), ..Query::default() };
-        let (mut chats, mut lines) = (HashSet::new(), Vec::new());
+        let query = Query {
+            kinds: ["prompt", "command.typed"].map(String::from).into(),
+            most_bytes: Some(64 << 10),
+            ..Query::default()
+        };
+        let mut lines = Vec::new();
         for event in self.journal.last_events(&query, HISTORY_EVENTS).map_err(Failure::runtime)? {
             match event.details {
-                Details::SessionStart(it) if it.entry_point.parse().is_ok_and(EntryPoint::is_chat) => {
-                    chats.insert(event.place.session);
-                }
-                Details::PromptGiven(it) if chats.contains(&event.place.session) => lines.push(it.text),
+                Details::PromptGiven(it) if it.chat => lines.push(it.text),
                 Details::CommandTyped(it) => lines.push(format!("!{}", it.command)),
                 _ => {}
             }

@@ -29,8 +29,10 @@ fn whole(Request { id, subject, client, thread, .. }: &Request) -> String {
     let level = if subject.kind.is_approval() { format!(" ({})", subject.level) } else { String::new() };
     let texts = [&subject.command].into_iter().chain(&subject.detail).chain(&subject.cautions).chain(&subject.options);
     let lines: String = texts.flat_map(|text| text.split('\n')).map(|line| format!("\n  │ {line}")).collect();
+    let reasons = subject.parts.iter().flat_map(|part| &part.reasons);
+    let reasons: String = reasons.map(|reason| format!("\n  it {}", inert_line(reason))).collect();
     let place = inert_line(&subject.directory.to_string_lossy()).into_owned();
-    format!("{id}  {}{level}{lines}\n  in {place}, asked by {client}/{thread}", subject.title())
+    format!("{id}  {}{level}{lines}{reasons}\n  in {place}, asked by {client}/{thread}", subject.title())
 }
 
 fn picking(title: &str, line: String, options: Vec<Pick>, empty: &str) -> Said {

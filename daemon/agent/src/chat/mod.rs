@@ -13,7 +13,8 @@ mod undo;
 pub use state::Tally;
 use wisp_door::{Refusal, Step, Stop};
 use wisp_types::changes::Direction;
-use wisp_types::event::{CommandTyped, Details, Origin, Verdict};
+use wisp_types::event::{CommandTyped, Origin, Verdict};
+use wisp_types::text::clip;
 use wisp_types::thread::Seen;
 use wisp_types::view::{Choice, Page, PageKind, Pick};
 use wisp_types::{Failure, Update};
@@ -108,13 +109,10 @@ impl Session {
             let shown = recorder.markers().mask_command(line);
             let news = format!("(I, the user, ran this command myself; you did not.)\n$ {shown}\n{output}");
             self.thread.add_news(news, Some(Seen { command: shown.into(), output: output.clone() }));
-            let kept = |event: &wisp_types::event::Event| {
-                if let Details::OutputKept(it) = &event.details { Some(it.path.clone()) } else { None }
-            };
-            self.thread.new_files.extend(recorder.with_trail(|events| events.iter().find_map(kept)));
+            self.thread.new_files.extend(recorder.kept_outputs().into_iter().map(|(_, kept)| kept.path));
         }
         recorder.record(CommandTyped {
-            command: line.into(),
+            command: clip(line, wisp_door::MAX_LINE_BYTES).into(),
             working_directory: self.visit.caller.directory.clone(),
             verdict: if outcome.is_ok() { Verdict::Allowed } else { Verdict::Denied },
             output,

@@ -87,7 +87,7 @@ impl Session {
         let recorder = self.recorder.clone();
         let speaker = self.speaker(Step { recorder: &recorder, stop }).await.map_err(|halt| match halt {
             Halt::Failed(failure) => failure,
-            Halt::Interrupted | Halt::Stopped(_) => Failure::runtime("stopped"),
+            _ => Failure::runtime("stopped"),
         })?;
         let mut prompt = self.next_prompt(&speaker, None);
         prompt
@@ -140,7 +140,7 @@ impl Session {
         };
         let mut events =
             tokio::task::block_in_place(|| self.services.journal.last_events(&query, 200)).map_err(Failure::runtime)?;
-        let turn = turn.or(events.last().and_then(|event| event.place.turn));
+        let turn = turn.map(|turn| self.thread.journal_turn(turn)).or(events.last().and_then(|event| event.place.turn));
         events.retain(|event| event.place.turn == turn);
         let thought = |event: Event| if let Details::ModelReasoning(it) = event.details { Some(it.text) } else { None };
         Ok(events.into_iter().filter_map(thought).collect::<Vec<_>>().join("\n\n"))

@@ -7,7 +7,7 @@ use wisp_types::thread::{Entry, Source};
 
 use super::Slot;
 
-/// No reference is shorter than this.
+/// What is this short is not worth a reference.
 const SHORT_BYTES: usize = 160;
 
 #[derive(Clone, Copy)]
@@ -38,12 +38,16 @@ struct Work<'a> {
 }
 
 impl Work<'_> {
+    /// Only by what is fewer tokens, so that condensing again and again comes to an end.
     fn replace(&mut self, index: usize, stand_in: String) {
         let slot = &mut self.window[index];
-        self.tokens = self.tokens + estimated_tokens(&stand_in)
-            - estimated_tokens(slot.stand_in.as_deref().unwrap_or(slot.entry.message.text()));
-        self.done.referenced += 1;
-        slot.stand_in = Some(stand_in);
+        let held = estimated_tokens(slot.stand_in.as_deref().unwrap_or(slot.entry.message.text()));
+        let saved = held.saturating_sub(estimated_tokens(&stand_in));
+        if saved > 0 {
+            self.tokens -= saved;
+            self.done.referenced += 1;
+            slot.stand_in = Some(stand_in);
+        }
     }
 
     fn hint(&self, number: u64) -> String {
@@ -91,9 +95,7 @@ impl Work<'_> {
             &text[..text.floor_char_boundary(half)],
             &text[text.ceil_char_boundary(text.len().saturating_sub(half))..]
         );
-        if cut.len() < shown.len() {
-            self.replace(index, cut);
-        }
+        self.replace(index, cut);
     }
 }
 
@@ -165,6 +167,18 @@ mod tests {
 
     use super::*;
     use crate::thread::Thread;
+
+    #[test]
+    fn a_window_that_cannot_get_smaller_is_left_alone() {
+        let mut thread = Thread::default();
+        thread.begin_turn("", "a long prompt ".repeat(500));
+        for _ in 0..2 {
+            thread.push(Message::Tool { call: String::new(), tool: "t".into(), text: "日本語".repeat(200) }, None);
+        }
+        let aim = Aim { target: 10, limit: 20, inline_bytes: 1024, can_recall: true };
+        let rounds = (0..5).map(|_| condense(&mut thread.window, aim).referenced).collect::<Vec<_>>();
+        assert!(rounds[0] > 0 && rounds[4] == 0, "{rounds:?}");
+    }
 
     #[test]
     fn a_window_comes_down_to_its_limit_well_formed_and_with_its_prompt() {

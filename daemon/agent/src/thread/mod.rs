@@ -1,17 +1,18 @@
 //! One conversation: the part of it that the model gets, and what stands for the rest.
 //!
 //! The window is only ever added to, so that a model's cached prefix holds, until it no longer fits. Entries that have
-//! left it are in the store alone, so nothing here grows with the thread's length.
+//! left it are in the store alone.
 
 pub mod condense;
 pub mod facts;
 mod saving;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 pub use saving::on_store;
 use wisp_store::threads::Hold;
-use wisp_types::chat::Message;
+use wisp_types::chat::{Message, ToolCall, estimated_tokens};
 use wisp_types::event::CallStatus;
 use wisp_types::text::clip;
 use wisp_types::thread::{About, Entry, Seen, Source, State};
@@ -19,6 +20,7 @@ use wisp_verify::Call;
 
 const MAX_TITLE_CHARS: usize = 80;
 const MAX_SESSIONS: usize = 200;
+const MAX_NEWS: usize = 100;
 const MAX_OPENING_CHARS: usize = 500;
 /// How much of the earlier turns' output a reply is checked against.
 const MAX_EARLIER_BYTES: usize = 1 << 20;
@@ -49,6 +51,8 @@ pub struct Thread {
     /// What has yet to be saved.
     unsaved: Vec<Entry>,
     pub new_files: Vec<PathBuf>,
+    /// The journal's number for each turn of this session. It counts `!` lines too, and goes on across `/new`.
+    pub journal_turns: HashMap<u64, u64>,
     saving: saving::Saving,
     _hold: Option<Hold>,
 }
@@ -70,6 +74,10 @@ impl Thread {
         sessions.push(session.into());
     }
 
+    pub fn journal_turn(&self, turn: u64) -> u64 {
+        self.journal_turns.get(&turn).copied().unwrap_or(turn)
+    }
+
     pub fn last(&self) -> Option<&Message> {
         self.window.last().map(|slot| &slot.entry.message)
     }
@@ -83,13 +91,26 @@ impl Thread {
 
     /// For the model, with the next prompt. `seen` is the command and output that it tells of, if it does.
     pub fn add_news(&mut self, news: String, seen: Option<Seen>) {
-        self.state.news.push(news);
-        self.state.seen.extend(seen);
+        let State { news: all, seen: shown, .. } = &mut self.state;
+        all.push(news);
+        shown.extend(seen);
+        all.drain(..all.len().saturating_sub(MAX_NEWS));
+        shown.drain(..shown.len().saturating_sub(MAX_NEWS));
+    }
+
+    /// News becomes part of a prompt, which condensing cannot shorten.
+    pub fn fit_news(&mut self, tokens: usize) {
+        let all = self.state.news.join("\n\n");
+        if estimated_tokens(&all) > tokens {
+            let newest = condense::newest(&all.lines().map(String::from).collect::<Vec<_>>(), tokens);
+            self.state.news =
+                vec![format!("(Earlier notes, and output of commands that I ran, are left out.)\n{newest}")];
+        }
     }
 
     /// `sent` is the prompt with whatever wisp adds to it.
     pub fn begin_turn(&mut self, prompt: &str, sent: String) {
-        if self.about.turns == 0 {
+        if self.state.opening.is_empty() {
             self.state.opening = clip(prompt, MAX_OPENING_CHARS).into();
             self.about.title =
                 clip(&prompt.split_whitespace().take(MAX_TITLE_CHARS).collect::<Vec<_>>().join(" "), MAX_TITLE_CHARS)
@@ -101,22 +122,18 @@ impl Thread {
         self.push(Message::user(text.join("\n\n")), Some(source));
     }
 
+    fn unanswered_calls(&self) -> Vec<ToolCall> {
+        let mut latest = self.window.iter().rev().map(|slot| &slot.entry.message);
+        let answered = latest.clone().take_while(|message| matches!(message, Message::Tool { .. })).count();
+        match latest.nth(answered) {
+            Some(Message::Assistant { calls, .. }) => calls.iter().skip(answered).cloned().collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Leaves the window as templates want it, with a result for each call and the last word the model's.
     pub fn abandon_turn(&mut self) {
-        let last_calls =
-            self.window.iter().rev().take_while(|slot| !matches!(slot.entry.message, Message::User { .. })).find_map(
-                |slot| match &slot.entry.message {
-                    Message::Assistant { calls, .. } => Some((slot.entry.number, calls.clone())),
-                    _ => None,
-                },
-            );
-        for call in last_calls
-            .into_iter()
-            .flat_map(|(number, calls)| {
-                calls.into_iter().skip((self.about.entries - number) as usize).collect::<Vec<_>>()
-            })
-            .collect::<Vec<_>>()
-        {
+        for call in self.unanswered_calls() {
             let text = "error: wisp was stopped during this call, so it may or may not have been carried out".into();
             self.push(Message::Tool { call: call.id, tool: call.name, text }, None);
         }
@@ -124,6 +141,9 @@ impl Thread {
             // A prompt that came to nothing may be why, by being too long. What came with it is told again.
             Some(Entry { message, source: Some(Source::Prompt { text, seen }), .. }) => {
                 self.window.pop();
+                if self.window.is_empty() && self.state.preface.is_empty() {
+                    self.state.opening.clear();
+                }
                 let news = message
                     .text()
                     .rfind(&text)

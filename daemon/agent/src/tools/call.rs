@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use wisp_door::{Heard, Refusal, Step};
 use wisp_types::chat::ToolCall;
-use wisp_types::event::{Details, Event, ToolCalled, ToolResult};
+use wisp_types::event::{ToolCalled, ToolResult};
 use wisp_types::extension::Role;
 use wisp_types::text::clip;
 
@@ -73,10 +73,6 @@ impl Scene<'_> {
     /// The file with all of this call's output, if the model got only a part.
     fn kept_output(&self) -> Option<PathBuf> {
         let recorder = self.step.recorder;
-        let kept = |event: &Event| match &event.details {
-            Details::OutputKept(it) if event.place == *recorder.place() => Some(it.path.clone()),
-            _ => None,
-        };
-        recorder.with_trail(|events| events.iter().rev().find_map(kept))
+        recorder.kept_outputs().into_iter().rfind(|(call, _)| *call == recorder.place().call).map(|(_, kept)| kept.path)
     }
 }

@@ -1,14 +1,12 @@
 //! `inspect`: wisp's own settings, state and record, to read.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 use wisp_door::Visit;
 use wisp_store::config;
 use wisp_store::journal::Query;
 use wisp_types::event::Event;
 use wisp_types::text::clip;
-use wisp_types::{VERSION, named_enum};
+use wisp_types::{Grant, VERSION, named_enum};
 
 use super::{Arguments, Problem, Reply, Scene, Tool, Usage};
 
@@ -66,6 +64,64 @@ fn without_unset(value: Value) -> Option<Value> {
     }
 }
 
+/// The `last` rows, or as many of them as fit in `room` bytes.
+fn newest(rows: &[String], last: usize, mut room: usize) -> String {
+    let fits = |row: &String| room.checked_sub(row.len() + 1).map(|left| room = left).is_some();
+    let clipped = rows.iter().rev().take(last).map(|row| clip(row, MAX_ROW_CHARS).into_owned());
+    let mut newest: Vec<_> = clipped.take_while(fits).collect();
+    newest.reverse();
+    if newest.is_empty() { "nothing matches".into() } else { newest.join("\n") }
+}
+
+fn approval(Grant { pattern, scope, level, working_directory, .. }: &Grant) -> Value {
+    json!({ "pattern": pattern, "scope": scope, "level": level, "folder": working_directory })
+}
+
+fn status(Scene { visit, speaker, thread, .. }: &Scene<'_>) -> Value {
+    json!({
+        "version": VERSION,
+        "model": thread.about.model,
+        "window": speaker.capabilities.window,
+        "session": visit.terms.session,
+        "thread": visit.terms.thread,
+        "turn": thread.about.turns,
+        "entries": thread.about.entries,
+        "mode": visit.terms.mode,
+        "sandbox": visit.is_confined(),
+        "directory": visit.caller.directory,
+        "waiting": visit.inbox().pending().len(),
+    })
+}
+
+async fn recorded(
+    scene: &Scene<'_>,
+    what: What,
+    last: usize,
+    arguments: &Arguments<'_>,
+) -> Result<Vec<Event>, Problem> {
+    let Scene { services, visit, thread, .. } = scene;
+    let given = |name| arguments.optional::<String>(name).map(|text| text.filter(|text| !text.is_empty()));
+    let kinds = if what == What::Calls { vec!["tool".into()] } else { Vec::from_iter(given("kind")?) };
+    let mut turn = arguments.optional::<u64>("turn")?;
+    let session = match given("session")?.filter(|id| id != "current" && *id != visit.terms.session) {
+        None => {
+            turn = turn.map(|turn| thread.journal_turn(turn));
+            visit.terms.session.clone()
+        }
+        Some(id) if thread.state.sessions.contains(&id) => id,
+        // Another conversation is not this one's model's to read.
+        Some(_) => {
+            return Err(Problem::failed(format!("this thread's sessions are {}", thread.state.sessions.join(", "))));
+        }
+    };
+    let query = Query { session: Some(session), kinds, ..Query::default() };
+    let count = if turn.is_some() { SEARCHED_EVENTS } else { 2 * last + 1 };
+    let mut events =
+        tokio::task::block_in_place(|| services.journal.last_events(&query, count)).map_err(Problem::failed)?;
+    events.retain(|event| turn.is_none() || event.place.turn == turn);
+    Ok(events)
+}
+
 pub struct Inspect;
 
 #[async_trait::async_trait]
@@ -84,40 +140,18 @@ impl Tool for Inspect {
         }
     }
 
-    async fn call(
-        &self,
-        Scene { services, visit, speaker, thread, .. }: &mut Scene<'_>,
-        arguments: Arguments<'_>,
-    ) -> Result<Reply, Problem> {
-        let (what, terms) = (arguments.required("what")?, &visit.terms);
-        let (last, turn) =
-            (arguments.optional("last")?.unwrap_or(USUAL_ROWS).clamp(1, MAX_ROWS), arguments.optional::<u64>("turn")?);
+    async fn call(&self, scene: &mut Scene<'_>, arguments: Arguments<'_>) -> Result<Reply, Problem> {
+        let what = arguments.required("what")?;
+        let last = arguments.optional("last")?.unwrap_or(USUAL_ROWS).clamp(1, MAX_ROWS);
         let json = match what {
-            What::Config => without_unset(config::shown(visit.config())).unwrap_or_default(),
-            What::Approvals => json!(services.door.grants.all()?.iter().rev().take(last).map(|it| json!({ "pattern": it.pattern, "scope": it.scope, "level": it.level, "folder": it.working_directory })).collect::<Vec<_>>()),
-            What::Status => json!({
-                "version": VERSION, "model": thread.about.model, "window": speaker.capabilities.window, "session": terms.session, "thread": terms.thread,
-                "turn": thread.about.turns, "entries": thread.about.entries, "mode": terms.mode, "sandbox": visit.is_confined(),
-                "directory": visit.caller.directory, "waiting": visit.inbox().pending().len(),
-            }),
+            What::Config => without_unset(config::shown(scene.visit.config())).unwrap_or_default(),
+            What::Approvals => scene.services.door.grants.all()?.iter().rev().take(last).map(approval).collect(),
+            What::Status => status(scene),
             What::Audit | What::Calls => {
-                let kinds = if what == What::Calls { vec!["tool".into()] } else { Vec::from_iter(arguments.optional::<String>("kind")?.filter(|kind| !kind.is_empty())) };
-                let session = arguments.optional::<String>("session")?.filter(|id| !id.is_empty() && id != "current").unwrap_or_else(|| terms.session.clone());
-                // Another conversation is not this one's model's to read.
-                if session != terms.session && !thread.state.sessions.contains(&session) {
-                    return Err(Problem::failed(format!("this thread's sessions are {}", thread.state.sessions.join(", "))));
-                }
-                let (query, services) = (Query { session: Some(session), kinds, ..Query::default() }, Arc::clone(services));
-                let count = if turn.is_some() { SEARCHED_EVENTS } else { 2 * last + 1 };
-                let mut found = tokio::task::spawn_blocking(move || services.journal.last_events(&query, count)).await.map_err(Problem::failed)?.map_err(Problem::failed)?;
-                found.retain(|event| turn.is_none() || event.place.turn == turn);
-                let (mut room, rows) = (speaker.budget, rows(what, &found));
-                let fits = |row: &String| room.checked_sub(row.len() + 1).map(|left| room = left).is_some();
-                let mut newest: Vec<_> = rows.iter().rev().take(last).map(|row| clip(row, MAX_ROW_CHARS).into_owned()).take_while(fits).collect();
-                newest.reverse();
-                return Ok(Reply::ok(if newest.is_empty() { "nothing matches".into() } else { newest.join("\n") }));
+                let events = recorded(scene, what, last, &arguments).await?;
+                return Ok(Reply::ok(newest(&rows(what, &events), last, scene.speaker.budget)));
             }
         };
-        Ok(Reply::ok(clip(&json.to_string(), speaker.budget)))
+        Ok(Reply::ok(clip(&json.to_string(), scene.speaker.budget)))
     }
 }

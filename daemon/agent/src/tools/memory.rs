@@ -7,8 +7,8 @@ use wisp_types::chat::{Message, Prompt};
 use wisp_types::event::{ContextRecalled, Details};
 use wisp_types::fact::{Fact, FactSource};
 
+use super::cut::Cut;
 use super::{Arguments, Problem, Reply, Scene, Tool, Usage, property};
-use crate::recall::Cut;
 
 const FORMS: &str = "recall entry N | turn N | output ID | task | summary | fact WORD, then optionally: lines A-B, head N, tail N, from line N, \
     matching REGEX. Or: summarise entry N. Or: condense entry N: QUESTION. Or: note SUBJECT NAME = VALUE. Or: task TEXT; objective: GOAL";

@@ -4,6 +4,7 @@ mod arguments;
 mod ask;
 mod call;
 mod commands;
+mod cut;
 mod date;
 mod files;
 mod inspect;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use arguments::Arguments;
 pub use arguments::read_arguments;
 use serde_json::{Value, json};
-use wisp_door::{Answer, Refusal, ServedTool, Step, Visit};
+use wisp_door::{Refusal, Served, ServedTool, Step, Visit};
 use wisp_store::config::{Config, names_tool};
 use wisp_types::Failure;
 use wisp_types::chat::{Prompt, ToolSpec};
@@ -232,8 +233,8 @@ impl Toolbox {
     async fn call(&self, scene: &mut Scene<'_>, name: &str, arguments: &Value) -> Reply {
         if let Some(tool) = self.served.iter().find(|tool| tool.spec.name == name) {
             return match scene.visit.call_served(scene.step, tool, arguments, scene.speaker.budget).await {
-                Ok(Answer { text, is_error: false }) => Reply::ok(text),
-                Ok(Answer { text, is_error: true }) => Reply::failed(text),
+                Ok(Served { text, is_error: false }) => Reply::ok(text),
+                Ok(Served { text, is_error: true }) => Reply::failed(text),
                 Err(refusal) => Reply::refused(&refusal),
             };
         }

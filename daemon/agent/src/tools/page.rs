@@ -28,22 +28,30 @@ pub fn page(file: impl Read, offset: usize, limit: usize, budget: usize) -> io::
         return Err(io::Error::other("it is not a text file; try the commands file or xxd"));
     }
     reader.consume(mark);
-    let page = numbered(&mut reader, offset, limit, budget)?;
+    let page = numbered(&mut reader, offset, limit, budget);
     if reader.into_inner().limit() == 0 {
         Err(io::Error::other("that is more than 256 MiB into the file; use tail or sed"))
     } else {
-        Ok(page)
+        page
     }
 }
 
 fn numbered(reader: &mut impl BufRead, offset: usize, limit: usize, budget: usize) -> io::Result<String> {
-    let (mut page, mut number) = (String::new(), 0);
+    let (mut page, mut number, mut key_header) = (String::new(), 0, None);
     while let Some(line) = next_line(reader)? {
         number += 1;
         if number < offset {
+            let text = line.trim_ascii();
+            if text.starts_with(b"-----") {
+                key_header =
+                    (text.starts_with(b"-----BEGIN") && text.ends_with(b"PRIVATE KEY-----")).then(|| text.to_vec());
+            }
             continue;
         }
-        if !page.is_empty() && (number - offset >= limit || page.len() + line.len().min(MAX_LINE_CHARS) > budget) {
+        // A page from the middle of a private key is masked only if it can be told for one.
+        page.extend(key_header.take().map(|header| encoding::decode_line(&header) + "\n"));
+        if number > offset.max(1) && (number - offset >= limit || page.len() + line.len().min(MAX_LINE_CHARS) > budget)
+        {
             return Ok(page + &format!("[more: call again with offset {number}]"));
         }
         _ = writeln!(page, "{number}\t{}", clip(&encoding::decode_line(&line), MAX_LINE_CHARS.min(budget)));
@@ -95,6 +103,14 @@ mod tests {
         for bytes in saved {
             assert_eq!(page(bytes, 1, 100, 4096).unwrap(), "1\té\n2\t\n3\tb\n[end of file]");
         }
+    }
+
+    #[test]
+    fn a_page_from_within_a_key_has_its_header() {
+        let [begin, end] = ["BEGIN", "END"].map(|it| format!("-----{it} PRIVATE KEY-----"));
+        let text = format!("{begin}\na\nb\n{end}\nc");
+        let first_line = |offset| page(text.as_bytes(), offset, 1, 99).unwrap().lines().next().unwrap().to_owned();
+        assert_eq!([first_line(3), first_line(5)], [begin.as_str(), "5\tc"]);
     }
 
     #[test]

@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use wisp_door::Step;
 use wisp_store::config::VerificationMode;
-use wisp_types::event::{Details, ResponseVerified};
+use wisp_types::event::ResponseVerified;
+use wisp_types::fact::FactSource;
 use wisp_types::report::{ProposedFacts, TurnReport};
 use wisp_types::verification::{Method, Verification};
 use wisp_types::{Update, encoding};
@@ -18,21 +19,11 @@ const MAX_KEPT_BYTES: u64 = 32 << 20;
 impl Session {
     /// From the turn's events, with each output whole, and not only the part that the model was given.
     fn evidence(&self, step: Step<'_>, prompt: &str) -> Evidence {
-        let (mut calls, kept) = step.recorder.with_trail(|events| {
-            let kept = events.iter().filter_map(|event| {
-                if let Details::OutputKept(it) = &event.details {
-                    Some((event.place.call.clone()?, it.clone()))
-                } else {
-                    None
-                }
-            });
-            (wisp_verify::calls(events), kept.collect::<Vec<_>>())
-        });
-        let mut room = MAX_KEPT_BYTES;
-        for (id, output) in kept.into_iter().rev() {
-            if let Some(call) = calls.iter_mut().find(|call| call.id == id)
+        let (mut calls, mut room) = (step.recorder.with_trail(wisp_verify::calls), MAX_KEPT_BYTES);
+        for (id, output) in step.recorder.kept_outputs().into_iter().rev() {
+            if let Some(call) = calls.iter_mut().find(|call| Some(&call.id) == id.as_ref())
                 && let Some(left) = room.checked_sub(output.bytes)
-                && let Ok(bytes) = std::fs::read(output.path)
+                && let Ok(bytes) = tokio::task::block_in_place(|| std::fs::read(output.path))
             {
                 call.output =
                     format!("{}\n{}", call.output.lines().next().unwrap_or_default(), encoding::decode_output(&bytes));
@@ -41,9 +32,8 @@ impl Session {
         }
         let (earlier, said) = self.thread.support();
         let permanent = self.visit.inbox().facts.all().unwrap_or_default();
-        let stated = permanent
-            .iter()
-            .chain(self.thread.state.facts.iter().filter(|fact| fact.source == wisp_types::fact::FactSource::Person));
+        let stated =
+            permanent.iter().chain(self.thread.state.facts.iter().filter(|fact| fact.source == FactSource::Person));
         let context: Vec<_> = stated
             .map(ToString::to_string)
             .chain(self.thread.state.instructions.clone())

@@ -41,6 +41,8 @@ pub(crate) enum Halt {
     Interrupted,
     /// By wisp, because the model is getting nowhere.
     Stopped(String),
+    /// By wisp, at a cap that the person set.
+    OverBudget(String),
     Failed(Failure),
 }
 
@@ -73,6 +75,7 @@ impl Session {
         step.recorder.record(PromptGiven {
             text: prompt.into(),
             schema: self.schema.as_ref().map(|schema| schema.json().clone()),
+            chat: self.entry_point.is_chat(),
         });
         let halt = match self.converse(step, prompt).await {
             Ok((text, usage)) => {
@@ -89,23 +92,22 @@ impl Session {
             Err(halt) => halt,
         };
         self.thread.abandon_turn();
-        match halt {
-            Halt::Failed(failure) => Err(failure),
+        let (reason, advice) = match halt {
+            Halt::Failed(failure) => return Err(failure),
             Halt::Interrupted => {
                 step.recorder.record(TurnStopped { reason: "by the person".into() });
-                Ok(None)
+                return Ok(None);
             }
-            Halt::Stopped(reason) => {
-                step.recorder.record(TurnStopped { reason: reason.clone() });
-                let advice =
-                    if reason.contains("budget.") { "raise it, or start anew" } else { "try asking in another way" };
-                Err(Failure::runtime(format!("the turn was stopped: {reason}; {advice}")))
-            }
-        }
+            Halt::Stopped(reason) => (reason, "try asking in another way"),
+            Halt::OverBudget(reason) => (reason, "raise it, or start anew"),
+        };
+        step.recorder.record(TurnStopped { reason: reason.clone() });
+        Err(Failure::runtime(format!("the turn was stopped: {reason}; {advice}")))
     }
 
     /// The answers to parked questions stay in the inbox until the thread has them on the disk.
     async fn take_late_replies(&mut self, step: Step<'_>) -> Result<(), Failure> {
+        _ = self.visit.inbox().resume().await;
         let late = self.visit.inbox().late_replies(&self.thread.about.id);
         for LateReply { request, outcome, answer, .. } in &late {
             let question = &request.subject.command;
@@ -118,7 +120,9 @@ impl Session {
                 Fact::parse(&format!("answer {} = {text}", clip(&question.replace('=', " "), 70)), FactSource::Person)
                     .ok()
             });
-            fact.map(|fact| self.note(fact, step.recorder));
+            if let Some(fact) = fact {
+                self.note(fact, step.recorder);
+            }
         }
         if !late.is_empty() {
             self.thread.flush(&self.services).await?;
@@ -138,6 +142,7 @@ impl Session {
                 )));
             }
         }
+        self.thread.fit_news(speaker.capabilities.window as usize / 3);
         if !speaker.capabilities.tool_calling && self.tools.has("run_command") {
             for (note, seen) in bearings::bearings(&self.visit, step, prompt).await {
                 // The list of files is told again only when it has changed.
@@ -154,6 +159,7 @@ impl Session {
             .as_ref()
             .map(|schema| format!("\n\nGive your final answer as JSON alone, to this schema: {}", schema.json()));
         self.thread.begin_turn(prompt, prompt.to_owned() + &form.unwrap_or_default());
+        self.thread.journal_turns.extend(step.recorder.place().turn.map(|turn| (self.thread.about.turns, turn)));
         self.thread.save(&self.services);
         Ok(())
     }
@@ -176,7 +182,10 @@ impl Session {
             refusals += 1;
             match denial {
                 None => {
-                    self.schema.iter().for_each(|_| step.recorder.tell(Update::Delta(reply.clone())));
+                    // Text that is held to a schema was not streamed.
+                    if self.schema.is_some() {
+                        step.recorder.tell(Update::Delta(reply.clone()));
+                    }
                     return Ok((reply, usage));
                 }
                 Some(_) if step.stop.asked.is_cancelled() => return Err(Halt::Interrupted),
@@ -227,7 +236,9 @@ impl Session {
                     self.thread.push(Message::user(NUDGE), None);
                 }
                 None => {
-                    shortfall(&completion).into_iter().for_each(|note| step.recorder.tell(Update::Note(note.into())));
+                    if let Some(note) = shortfall(&completion) {
+                        step.recorder.tell(Update::Note(note.into()));
+                    }
                     return Ok(completion.text);
                 }
             }
@@ -243,6 +254,8 @@ impl Session {
         progress: &mut Progress,
     ) -> Result<(), Halt> {
         let (Completion { text, mut calls, .. }, most_calls) = (completion, self.visit.config().budget.calls_per_turn);
+        // One more than the budget, which is the one that halts the turn.
+        calls.truncate(most_calls.saturating_sub(progress.calls()).saturating_add(1));
         // Servers leave ids out and repeat them, and some templates want exactly nine letters and digits.
         calls.iter_mut().for_each(|call| call.id = id::random(9));
         let arguments: Vec<_> = calls.iter_mut().map(tools::read_arguments).collect();
@@ -255,7 +268,7 @@ impl Session {
         let mut halt = None;
         for (call, arguments) in calls.iter().zip(arguments) {
             if halt.is_none() && progress.calls() >= most_calls {
-                halt = Some(Halt::Stopped(format!("it reached budget.callsPerTurn, {}", count(most_calls, "call"))));
+                halt = Some(Halt::OverBudget(format!("it reached budget.callsPerTurn, {}", count(most_calls, "call"))));
             }
             let reply = match halt {
                 Some(_) => Reply::failed("the turn was stopped before this call"),
@@ -270,9 +283,9 @@ impl Session {
                 let start = events.iter().position(|event| event.place.call.as_ref() == Some(&call.id))?;
                 wisp_verify::calls(&events[start..]).into_iter().next()
             });
-            made.as_ref()
-                .and_then(|made| facts::shown_by(made, &self.visit.config().facts))
-                .map(|fact| self.note(fact, step.recorder));
+            if let Some(fact) = made.as_ref().and_then(|made| facts::shown_by(made, &self.visit.config().facts)) {
+                self.note(fact, step.recorder);
+            }
             let result = Message::Tool { call: call.id.clone(), tool: call.name.clone(), text: reply.text };
             self.thread.push(result, Some(result_of(reply.status, made)));
             self.thread.save(&self.services);

@@ -5,7 +5,7 @@ use wisp_types::Update;
 use wisp_types::chat::{Message, Prompt, estimated_tokens};
 use wisp_types::event::{ContextCondensed, ContextCut, ContextSummarised};
 use wisp_types::fact::{Fact, FactSource};
-use wisp_types::thread::Entry;
+use wisp_types::thread::{Entry, Source};
 
 use super::Speaker;
 use crate::session::Session;
@@ -34,6 +34,12 @@ impl Session {
             self.thread.window.chunk_by(|a, b| a.entry.turn == b.entry.turn).count(),
         );
         let fixed = estimate.saturating_sub(held);
+        let prompt = self.thread.window.iter().rfind(|slot| matches!(slot.entry.source, Some(Source::Prompt { .. })));
+        let least = fixed + prompt.map_or(0, |slot| slot.entry.message.estimated_tokens());
+        // The earlier turns are not given up for a prompt that would not fit without them.
+        if least > speaker.capabilities.window as usize && !speaker.capabilities.window_assumed {
+            return false;
+        }
         // The preface is about to grow, if it has not yet.
         let growth = (summary_tokens + facts_tokens / 2).saturating_sub(estimated_tokens(&self.thread.state.preface));
         let headroom = (held / turns.max(1)).saturating_mul(config.context.headroom_turns).min(limit / 3);

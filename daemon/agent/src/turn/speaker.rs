@@ -50,7 +50,9 @@ impl Speaker {
         spent: &mut Spent,
         budget: &Budget,
     ) -> Result<String, String> {
-        spent.exhausts(budget).map_or(Ok(()), Err)?;
+        if let Some(cap) = spent.exhausts(budget) {
+            return Err(cap);
+        }
         let completion = step.stop.asked.run_until_cancelled(self.backend.complete(prompt, &mut drop)).await;
         let completion = completion.ok_or("it was stopped")?.map_err(|error| error.to_string())?;
         spent.add(completion.usage, self.price.as_ref());
@@ -60,6 +62,17 @@ impl Speaker {
     }
 }
 
+fn relay(step: Step<'_>, piece: Piece, streams_text: bool) {
+    step.recorder.tell(match piece {
+        Piece::Text(text) if streams_text => Update::Delta(text),
+        Piece::Text(_) => return,
+        Piece::Thinking(text) => Update::Thinking(text),
+        Piece::Activity(text) => Update::Activity(text),
+        Piece::Retracted => Update::Note("that was the model's thinking; its answer follows".into()),
+        Piece::Note(text) => Update::Note(text),
+    });
+}
+
 impl Session {
     pub(crate) async fn speaker(&mut self, step: Step<'_>) -> Result<Speaker, Halt> {
         if let Some(speaker) = &self.speaker {
@@ -67,8 +80,11 @@ impl Session {
         }
         let model = self.model()?;
         step.recorder.tell(Update::Activity("loading the model".into()));
-        let capabilities =
-            step.stop.asked.run_until_cancelled(model.backend.capabilities()).await.ok_or(Halt::Interrupted)??;
+        let loading = async {
+            model.backend.prepare(&mut |piece| relay(step, piece, false)).await?;
+            model.backend.capabilities().await
+        };
+        let capabilities = step.stop.asked.run_until_cancelled(loading).await.ok_or(Halt::Interrupted)??;
         step.recorder.record(ModelResolved {
             model: model.name.to_string(),
             backend: model.name.runtime().to_string(),
@@ -121,18 +137,14 @@ impl Session {
         schema: Option<&Schema>,
     ) -> Result<Completion, Halt> {
         let (streams, window) = (self.schema.is_none(), speaker.capabilities.window);
-        let mut report = |piece| match piece {
-            Piece::Text(text) if streams => step.recorder.tell(Update::Delta(text)),
-            Piece::Text(_) => {}
-            Piece::Thinking(text) => step.recorder.tell(Update::Thinking(text)),
-            Piece::Activity(text) => step.recorder.tell(Update::Activity(text)),
-            Piece::Retracted => {
-                step.recorder.tell(Update::Note("that was the model's thinking; its answer follows".into()))
-            }
-            Piece::Note(text) => step.recorder.tell(Update::Note(text)),
-        };
+        let mut report = |piece| relay(step, piece, streams);
         loop {
-            self.spent.exhausts(&self.visit.config().budget).map_or(Ok(()), |cap| Err(Halt::Stopped(cap)))?;
+            if step.stop.asked.is_cancelled() {
+                return Err(Halt::Interrupted);
+            }
+            if let Some(cap) = self.spent.exhausts(&self.visit.config().budget) {
+                return Err(Halt::OverBudget(cap));
+            }
             let prompt = self.next_prompt(speaker, schema);
             let estimate = speaker.backend.as_sent(prompt.clone()).estimated_tokens();
             // The next reply needs room too.
@@ -160,7 +172,7 @@ impl Session {
     }
 
     fn account(&mut self, step: Step<'_>, speaker: &Speaker, completion: &Completion, estimate: usize, since: Instant) {
-        let Completion { text, thinking, mut usage, .. } = completion.clone();
+        let (Completion { text, thinking, .. }, mut usage) = (completion, completion.usage);
         if !thinking.is_empty() {
             let seconds = since.elapsed().as_secs_f64();
             step.recorder.record(ModelReasoning {
@@ -180,7 +192,8 @@ impl Session {
         }
         // A server that counts nothing is still held to the budget.
         if usage.input == 0 {
-            (usage.input, usage.output) = (estimate as u64, estimated_tokens(&(text + &thinking)) as u64);
+            (usage.input, usage.output) =
+                (estimate as u64, (estimated_tokens(text) + estimated_tokens(thinking)) as u64);
         }
         self.spent.add(usage, speaker.price.as_ref());
     }

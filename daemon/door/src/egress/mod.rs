@@ -21,10 +21,9 @@ use wisp_gate::hosts::{self, HostRules, Listing};
 use wisp_sandbox::Sandbox;
 use wisp_sandbox::launch::PRIVATE_PROXY_PORT;
 use wisp_types::event::EgressDecision;
-use wisp_types::request::{AskedPart, RequestKind, Subject};
+use wisp_types::request::{RequestKind, Subject};
 use wisp_types::{Level, Scope, Update, id};
 
-use crate::admission::Item;
 use crate::visit::values;
 use crate::{Step, Visit};
 
@@ -98,11 +97,12 @@ impl Visit {
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
-                Ok((client, _)) = listener.accept(), if connections.len() < MAX_CONNECTIONS => {
-                    connections.push(gatekeeper.serve(client));
-                }
+                accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
+                    Ok((client, _)) => connections.push(gatekeeper.serve(client)),
+                    // Descriptors may have run out for a moment.
+                    Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+                },
                 Some(_) = connections.next() => {}
-                else => return,
             }
         }
     }
@@ -121,7 +121,7 @@ impl Gatekeeper<'_> {
     async fn serve(&self, mut client: TcpStream) -> io::Result<()> {
         let mut bytes = Vec::with_capacity(4096);
         let ProxyRequest { host, port, authorization, forwarded, length } = loop {
-            if client.read_buf(&mut bytes).await? == 0 {
+            if tokio::time::timeout(CONNECT_TIMEOUT, client.read_buf(&mut bytes)).await?? == 0 {
                 return Ok(());
             }
             match request::parse(&bytes) {
@@ -192,23 +192,9 @@ impl Gatekeeper<'_> {
         if let Some(answer) = answers.get(&command) {
             return answer.clone();
         }
-        let remembers = !self.visit.policy.asks_all();
-        if let Some(admitted) = remembers.then(|| self.visit.admit_held(self.step, &command)).flatten() {
-            return Ok(admitted.into_reason());
-        }
-        let asked = AskedPart {
-            command: command.clone(),
-            pattern: command.clone(),
-            level: Level::Moderate,
-            reasons: vec!["is not in allowedDomains".into()],
-        };
-        let subject = Subject {
-            parts: vec![asked.clone()],
-            widest_scope: remembers.then_some(Scope::Always),
-            ..Subject::new(RequestKind::Host, command.clone(), self.directory.into(), Level::Moderate)
-        };
-        let answer =
-            self.visit.ask(self.step, subject, &[Item { asked, exact: true, is_cut: false }], true, None).await;
+        let subject = Subject::new(RequestKind::Host, command.clone(), self.directory.into(), Level::Moderate);
+        let subject = Subject { widest_scope: Some(Scope::Always), ..subject };
+        let answer = self.visit.admit_exact(self.step, subject, vec!["is not in allowedDomains".into()]).await;
         let answer = answer.map(|admitted| admitted.into_reason()).map_err(|refusal| refusal.verdict_and_reason().1);
         answers.insert(command, answer.clone());
         answer

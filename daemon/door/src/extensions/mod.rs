@@ -13,8 +13,8 @@ use declared::Declared;
 pub use hooks::Heard;
 use parking_lot::Mutex;
 pub(crate) use process::Running;
-pub use servers::{Answer, ServedTool};
-pub(crate) use trust::Pleas;
+pub use servers::{Served, ServedTool};
+pub(crate) use trust::TrustRequests;
 use wisp_types::Update;
 use wisp_types::extension::{Extension, Trust};
 
@@ -44,6 +44,8 @@ enum Lapse {
     Revoked,
     #[error("a file that it names has changed since it was trusted; `wisp trust` shows it")]
     Changed,
+    #[error("{0}")]
+    Unreadable(String),
 }
 
 impl Visit {
@@ -69,7 +71,7 @@ impl Visit {
             unruled.extend((listed.trust != Trust::Refused).then_some(listed));
         }
         if is_news && !unruled.is_empty() {
-            self.plead(step, unruled);
+            self.request_trust(step, unruled);
         }
         *self.roster.enlisted.lock() = enlisted;
     }
@@ -90,7 +92,8 @@ impl Visit {
         match trust(trusted) {
             _ if self.seal(declared).is_ok_and(|now| trust(&now) == Ok(Trust::Trusted)) => Ok(()),
             Ok(Trust::New | Trust::Refused) => Err(Lapse::Revoked),
-            _ => Err(Lapse::Changed),
+            Ok(_) => Err(Lapse::Changed),
+            Err(failure) => Err(Lapse::Unreadable(failure.message)),
         }
     }
 }

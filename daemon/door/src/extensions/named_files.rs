@@ -8,8 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use sha2::{Digest, Sha256};
 use wisp_types::extension::NamedFile;
 
-use crate::commands::real_path;
-use crate::files::open_regular;
+use crate::paths::{self, open_regular, real_path};
 
 const MAX_LINE_BYTES: usize = 8 << 10;
 const MAX_FILES: usize = 200;
@@ -55,22 +54,9 @@ fn candidates(line: &str, home: &Path) -> BTreeSet<String> {
         .collect()
 }
 
-/// What a word matches from `folder`, as the shell would have it. `entries` is how many names may still be looked at.
+/// What a word may stand for, itself included.
 fn matches(folder: &Path, word: &str, entries: &mut usize) -> Result<Vec<PathBuf>, String> {
-    let mut found = vec![folder.to_owned()];
-    for name in Path::new(word).iter().filter_map(|name| name.to_str()) {
-        let Some(pattern) = name.contains(['*', '?', '[']).then(|| glob::Pattern::new(name).ok()).flatten() else {
-            found.iter_mut().for_each(|path| path.push(name));
-            continue;
-        };
-        let listed = found.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
-        let listed: Vec<_> = listed.take(*entries + 1).map(|entry| entry.path()).collect();
-        *entries = entries.checked_sub(listed.len()).ok_or("its wildcards reach too many files")?;
-        let fits = |path: &PathBuf| path.file_name().is_some_and(|name| pattern.matches(&name.to_string_lossy()));
-        found = listed.into_iter().filter(fits).collect();
-    }
-    found.push(folder.join(word));
-    Ok(found)
+    Ok([paths::matches(folder, word, glob::MatchOptions::new(), entries)?, vec![folder.join(word)]].concat())
 }
 
 /// A path is the project's if it is written so, wherever a link in it leads, or if it leads into the project.

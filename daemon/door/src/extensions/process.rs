@@ -17,12 +17,12 @@ use wisp_types::extension::{Extension, Role};
 
 use super::{Declared, Enlisted};
 use crate::admission::Admitted;
-use crate::commands::Prepared;
+use crate::confinement::Prepared;
 use crate::egress::Proxy;
 use crate::outcome::report_set_aside;
 use crate::permit::Permit;
 use crate::runner::Attached;
-use crate::{Door, Refusal, Step, Visit, guard};
+use crate::{Door, Refusal, Step, Visit};
 
 const MAX_SAID_BYTES: u64 = 8 << 10;
 /// For its standard error to end, once it has.
@@ -174,9 +174,10 @@ impl Visit {
     /// Takes back what `work` plants in git's folder or wisp's, as after a command.
     pub(super) async fn guarded<T>(&self, step: Step<'_>, enlisted: &Enlisted, work: impl Future<Output = T>) -> T {
         let profile = (self.is_confined() && !enlisted.declared.is_exempt).then(|| self.profile(&Default::default()));
-        let baseline = profile.as_ref().map(|profile| self.door.baselines.before(profile));
+        // A server runs under the profile that it started with, which may have protected less.
+        let watch = profile.as_ref().map(|profile| self.door.guard.watch(profile, false));
         let done = work.await;
-        let set_aside = baseline.zip(profile).map(|(baseline, it)| guard::after(&baseline, &it, &self.door.home));
+        let set_aside = watch.map(|watch| watch.end(&self.door.home));
         set_aside.into_iter().flatten().for_each(|event| report_set_aside(step, event, None));
         done
     }

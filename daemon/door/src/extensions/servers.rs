@@ -17,11 +17,10 @@ use wisp_types::text::clip;
 use wisp_types::{Level, Update};
 use wisp_undo::Claim;
 
-use super::Enlisted;
 use super::process::Process;
+use super::{Enlisted, Lapse};
 use crate::admission::{Effect, Occasion};
-use crate::commands::recording_refusal;
-use crate::permit::Permit;
+use crate::permit::{Permit, recording_refusal};
 use crate::{Refusal, Step, Visit};
 
 const MAX_TOOLS: usize = 128;
@@ -41,7 +40,7 @@ pub struct ServedTool {
 }
 
 /// What a server made of a call.
-pub struct Answer {
+pub struct Served {
     pub text: String,
     pub is_error: bool,
 }
@@ -90,14 +89,14 @@ fn offered(step: Step<'_>, server: &str, tools: Vec<rmcp::model::Tool>) -> Vec<S
 }
 
 /// A result as text. The model cannot be given images or sound.
-fn answer(result: &Value) -> Answer {
+fn answer(result: &Value) -> Served {
     let block = |block: &Value| {
         let text = block["text"].as_str().or(block["resource"]["text"].as_str()).or(block["uri"].as_str());
         text.map_or_else(|| format!("[{} left out]", block["type"].as_str().unwrap_or("content")), String::from)
     };
     let blocks: Vec<_> = result["content"].as_array().into_iter().flatten().map(block).collect();
     let structured = result.get("structuredContent").filter(|_| blocks.is_empty());
-    Answer { text: structured.map_or_else(|| blocks.join("\n"), Value::to_string), is_error: result["isError"] == true }
+    Served { text: structured.map_or_else(|| blocks.join("\n"), Value::to_string), is_error: result["isError"] == true }
 }
 
 /// Stops a server that has failed, and adds what it had to say.
@@ -176,7 +175,7 @@ impl Visit {
         tool: &ServedTool,
         arguments: &Value,
         budget: usize,
-    ) -> Result<Answer, Refusal> {
+    ) -> Result<Served, Refusal> {
         let (since, name, levels) = (Instant::now(), &tool.spec.name, &self.config().tools.levels);
         let rated = levels.iter().filter(|(pattern, _)| names_tool(pattern, name));
         let level = rated.max_by_key(|(it, _)| (*it == name, it.len())).map_or(Level::Moderate, |(_, level)| *level);
@@ -193,8 +192,13 @@ impl Visit {
             if has_marker(&assessment.line) {
                 return Err(Refusal::Denied(crate::commands::HAS_MARKER.into()));
             }
-            if let Err(super::Lapse::Revoked) = self.check_trust(&server.enlisted) {
-                return Err(Refusal::Denied(format!("the server {} is no longer trusted", tool.server)));
+            match self.check_trust(&server.enlisted) {
+                // It was started from the files that were trusted.
+                Ok(()) | Err(Lapse::Changed) => {}
+                Err(Lapse::Revoked) => {
+                    return Err(Refusal::Denied(format!("the server {} is no longer trusted", tool.server)));
+                }
+                Err(Lapse::Unreadable(why)) => return Err(Refusal::Denied(why)),
             }
             let detail = (!is_confined).then(|| format!("the server {} is not in wisp's sandbox", tool.server));
             let (kind, directory) = (RequestKind::Tool, &self.caller.directory);
@@ -210,9 +214,9 @@ impl Visit {
             (Permit::issue(call, admitted, decision, step.recorder).await?, server.enlisted.clone());
         let answered = self.guarded(step, &enlisted, self.exchange(step, server, permit)).await;
         self.after_action(step).await;
-        let Answer { text, is_error } =
+        let Served { text, is_error } =
             answered.map_err(|problem| Refusal::Failed(format!("the server {} failed: {problem}", tool.server)))?;
-        Ok(Answer { text: self.fit(step, name, &text, budget), is_error })
+        Ok(Served { text: self.fit(step, name, &text, budget), is_error })
     }
 
     /// A server that hangs or dies is stopped, and costs only this call.
@@ -221,7 +225,7 @@ impl Visit {
         step: Step<'_>,
         server: &mut Server,
         call: Permit<CallToolRequestParams>,
-    ) -> Result<Answer, String> {
+    ) -> Result<Served, String> {
         let (client, process) = match server.running.take().filter(|(client, _)| !client.is_transport_closed()) {
             Some(running) => running,
             None => self.start_server(step, &server.enlisted).await?.0,
@@ -229,7 +233,10 @@ impl Visit {
         let calling = client.call_tool(call.redeem());
         let answered = match self.attend(step, &process, server.enlisted.declared.patience, calling).await {
             Ok(Ok(result)) => answer(&serde_json::to_value(result).unwrap_or_default()),
-            Ok(Err(ServiceError::McpError(error))) => Answer { text: error.message.into(), is_error: true },
+            Ok(Err(ServiceError::McpError(error))) => Served { text: error.message.into(), is_error: true },
+            Ok(Err(ServiceError::ResponseTooLarge { .. })) => {
+                return Err(failed("its answer is larger than 16 MiB".into(), process).await);
+            }
             Ok(Err(ServiceError::TransportClosed)) => return Err(failed("it ended".into(), process).await),
             Ok(Err(error)) => return Err(failed(error.to_string(), process).await),
             Err(problem) => return Err(failed(problem, process).await),

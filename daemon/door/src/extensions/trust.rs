@@ -20,7 +20,7 @@ use crate::{Door, Step, Visit};
 
 /// The request that waits for each project: what it shows, and how to withdraw it.
 #[derive(Default)]
-pub(crate) struct Pleas(Mutex<HashMap<PathBuf, (Vec<ListedExtension>, CancellationToken)>>);
+pub(crate) struct TrustRequests(Mutex<HashMap<PathBuf, (Vec<ListedExtension>, CancellationToken)>>);
 
 impl Door {
     /// Only for the person's own word. It is in the journal before it counts.
@@ -86,20 +86,20 @@ impl Visit {
             return Err(Failure::runtime("the project has changed since it was shown, so nothing was trusted"));
         }
         self.door.rule(seen, true, recorder).await?;
-        let waiting = self.folders.top().and_then(|top| self.door.pleas.0.lock().remove(top));
+        let waiting = self.folders.top().and_then(|top| self.door.trust_requests.0.lock().remove(top));
         waiting.inspect(|(_, over)| over.cancel());
         Ok(())
     }
 
     /// Files a request that no session waits for, in place of any that shows the project as it was.
-    pub(super) fn plead(&self, step: Step<'_>, shown: Vec<ListedExtension>) {
+    pub(super) fn request_trust(&self, step: Step<'_>, shown: Vec<ListedExtension>) {
         let Some(top) = self.folders.top().filter(|_| self.config().approval.out_of_band) else { return };
-        let (over, mut pleas) = (CancellationToken::new(), self.door.pleas.0.lock());
-        if pleas.get(top).is_some_and(|(waiting, over)| *waiting == shown && !over.is_cancelled()) {
+        let (over, mut trust_requests) = (CancellationToken::new(), self.door.trust_requests.0.lock());
+        if trust_requests.get(top).is_some_and(|(waiting, over)| *waiting == shown && !over.is_cancelled()) {
             return;
         }
-        pleas.retain(|_, (_, over)| !over.is_cancelled());
-        pleas.insert(top.into(), (shown.clone(), over.clone())).inspect(|(_, older)| older.cancel());
+        trust_requests.retain(|_, (_, over)| !over.is_cancelled());
+        trust_requests.insert(top.into(), (shown.clone(), over.clone())).inspect(|(_, older)| older.cancel());
 
         let level = if shown.iter().all(|it| it.dangers.is_empty()) { Level::Moderate } else { Level::Dangerous };
         let subject = Subject {
@@ -111,7 +111,7 @@ impl Visit {
             agent: self.terms.agent.as_ref().and_then(|agent| agent.pid),
             ..Asker::new(RequestKind::Trust, &self.terms.client, &self.terms.thread, false, self.config())
         };
-        let (door, recorder) = (Arc::clone(&self.door), step.recorder.at(step.recorder.place().clone()));
+        let (door, recorder) = (Arc::clone(&self.door), step.recorder.detached());
         let request = door.inbox.ask(subject, &asker, &recorder, &over);
         tokio::spawn(async move {
             let _over = over.drop_guard();

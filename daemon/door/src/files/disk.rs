@@ -1,15 +1,14 @@
-//! Opening and replacing a file by a path that was checked, though a command may be moving things meanwhile.
+//! Reading and replacing a file by a path that was checked, though a command may be moving things meanwhile.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Mode, OFlags, XattrFlags, fgetxattr, flistxattr, fsetxattr, openat, renameat, unlinkat};
 use wisp_types::id;
 
+use crate::paths::{open_regular, parent};
 use crate::permit::Permit;
 
 /// The largest file that is edited at all.
@@ -27,35 +26,9 @@ pub struct Replacement {
     pub umask: u32,
 }
 
-/// The folder that `path` is in, reached without following any link, and the name within it.
-fn parent(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
-    #[cfg(target_os = "linux")]
-    const SEARCH: OFlags = OFlags::PATH;
-    #[cfg(not(target_os = "linux"))]
-    const SEARCH: OFlags = OFlags::RDONLY;
-    let flags = SEARCH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let (folder, name) = path.parent().zip(path.file_name()).ok_or_else(|| io::Error::other("it names no file"))?;
-    let root = rustix::fs::open("/", flags, Mode::empty())?;
-    Ok((folder.iter().skip(1).try_fold(root, |above, name| openat(above, name, flags, Mode::empty()))?, name))
-}
-
-/// A regular file. Opening does not wait, as it would for a pipe.
-pub fn open(path: &Path) -> io::Result<File> {
-    let is_regular = |entry: std::fs::Metadata| match entry {
-        _ if entry.is_file() => Ok(()),
-        _ if entry.is_dir() => Err(io::Error::other("it is a folder; list it with ls")),
-        _ => Err(io::Error::other("it is not a regular file")),
-    };
-    is_regular(path.symlink_metadata()?)?;
-    let (folder, name) = parent(path)?;
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(openat(folder, name, flags, Mode::empty())?);
-    is_regular(file.metadata()?).map(|()| file)
-}
-
 /// A file that is to be edited: its content and metadata, or `None` if only its folder exists.
 pub fn current(path: &Path) -> io::Result<Option<(Vec<u8>, std::fs::Metadata)>> {
-    let file = match open(path) {
+    let file = match open_regular(path) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
         Err(_) => {
             return parent(path)
@@ -111,7 +84,7 @@ pub fn write(permit: Permit<Replacement>) -> io::Result<()> {
     let mut fill = || {
         if let Some(old) = &metadata {
             _ = std::os::unix::fs::fchown(&draft, Some(old.uid()), Some(old.gid()));
-            copy_attributes(&open(&path)?, &draft);
+            copy_attributes(&open_regular(&path)?, &draft);
         }
         draft.write_all(&after)?;
         draft.set_permissions(std::fs::Permissions::from_mode(

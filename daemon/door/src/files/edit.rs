@@ -88,7 +88,8 @@ impl Text<'_> {
             [only] => Ok(only.clone()),
             [] => Err(not_found(self.bytes, find)),
             all => Err(format!(
-                "`find` matches {} times, first at line {}; add `line`, or more text",
+                "`find` matches {}{} times, first at line {}; add `line`, or more text",
+                if all.len() < 100 { "" } else { "at least " },
                 all.len(),
                 self.line_at(all[0].start) + 1
             )),

@@ -11,35 +11,24 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use disk::Replacement;
-pub(crate) use disk::open as open_regular;
 pub use edit::{Edit, EditMode};
+use tokio::task::block_in_place;
 use wisp_sandbox::Access;
 use wisp_store::secrets::has_marker;
-use wisp_types::event::{Action, FileWrite, Origin, PolicyDecision, Verdict};
+use wisp_types::event::{Action, FileWrite};
 use wisp_types::request::RequestKind;
 use wisp_types::{Level, Mode};
 use wisp_undo::Claim;
 
 use crate::admission::{Authority, Effect, Occasion};
-use crate::commands::{real_path, recording_refusal};
-use crate::permit::Permit;
+use crate::paths::{open_regular, real_path};
+use crate::permit::{Permit, recording_refusal};
 use crate::{Refusal, Step, Visit};
 
-impl Visit {
-    pub(crate) fn decision(&self, action: Action, command: String) -> PolicyDecision {
-        PolicyDecision {
-            command,
-            working_directory: self.caller.directory.clone(),
-            verdict: Verdict::Denied,
-            reason: String::new(),
-            sandbox: self.is_confined(),
-            network: false,
-            origin: Origin::Model,
-            outside_sandbox: false,
-            action,
-        }
-    }
+/// How many an approval shows. It shows every line that is added.
+const MAX_REMOVED_LINES: usize = 500;
 
+impl Visit {
     /// Where a written path really leads.
     fn locate(&self, written: &str) -> Result<(PathBuf, String), Refusal> {
         let path = real_path(&self.caller.path(written));
@@ -82,7 +71,7 @@ impl Visit {
         let admitted = recording_refusal(step, &decision, admitting.await)?;
         let permit = Permit::issue(path, admitted, decision, step.recorder).await?;
         let path = permit.redeem();
-        let opened = disk::open(&path).and_then(|file| Ok((disk::fingerprint(&file)?, file)));
+        let opened = open_regular(&path).and_then(|file| Ok((disk::fingerprint(&file)?, file)));
         let (fingerprint, file) = opened.map_err(|error| Refusal::Failed(format!("cannot read {written}: {error}")))?;
         self.seen.lock().insert(path, fingerprint);
         Ok(file)
@@ -90,7 +79,7 @@ impl Visit {
 
     /// An edit must rest on the file as it is.
     fn check_seen(&self, path: &Path, edit: &Edit, is_empty: bool) -> Result<(), &'static str> {
-        let now = disk::open(path).and_then(|file| disk::fingerprint(&file)).ok();
+        let now = open_regular(path).and_then(|file| disk::fingerprint(&file)).ok();
         match (edit.mode, self.seen.lock().get(path)) {
             _ if is_empty => Ok(()),
             (EditMode::Write, None) => Err(
@@ -118,17 +107,14 @@ impl Visit {
         let decision = self.decision(Action::Edit, assessment.line.clone());
         recording_refusal(step, &decision, self.check_writable(&path, edit))?;
 
-        let before = disk::current(&path).map_err(|error| failed(&error))?.map(|(bytes, _)| bytes);
+        let before = block_in_place(|| disk::current(&path)).map_err(|error| failed(&error))?.map(|(bytes, _)| bytes);
         self.check_seen(&path, edit, before.as_ref().is_none_or(Vec::is_empty)).map_err(|problem| failed(&problem))?;
         let is_known = before.is_none()
             || edit.mode == EditMode::Write
             || self.check_seen(&path, &Edit { mode: EditMode::Write, ..edit.clone() }, false).is_ok();
         let edited = edit.apply(before.as_deref()).map_err(|problem| failed(&problem))?;
-        let detail = step
-            .recorder
-            .markers()
-            .mask_output(&difference(before.as_deref().unwrap_or_default(), &edited.bytes))
-            .into_owned();
+        let difference = block_in_place(|| difference(before.as_deref().unwrap_or_default(), &edited.bytes));
+        let detail = step.recorder.markers().mask_output(&difference).into_owned();
         let occasion = Occasion {
             kind: RequestKind::Edit,
             directory: &self.caller.directory,
@@ -146,10 +132,11 @@ impl Visit {
         };
         recording_refusal(step, &decision, self.before_action(step, Claim::File(path.clone())).await)?;
         let replacement = Replacement { path, before, after: edited.bytes, umask: self.caller.umask };
-        let written = disk::write(Permit::issue(replacement, admitted, decision, step.recorder).await?);
+        let permit = Permit::issue(replacement, admitted, decision, step.recorder).await?;
+        let written = block_in_place(|| disk::write(permit));
         self.after_action(step).await;
         written.map_err(|error| failed(&error))?;
-        if let Ok(fingerprint) = disk::open(&event.path).and_then(|file| disk::fingerprint(&file))
+        if let Ok(fingerprint) = open_regular(&event.path).and_then(|file| disk::fingerprint(&file))
             && is_known
         {
             self.seen.lock().insert(event.path.clone(), fingerprint);
@@ -214,10 +201,20 @@ impl Visit {
 fn difference(before: &[u8], after: &[u8]) -> String {
     let [before, after] =
         [before, after].map(|bytes| wisp_types::encoding::decode(bytes).replace("\r\n", "\n").replace('\r', "\n"));
-    similar::TextDiff::configure()
+    let whole = similar::TextDiff::configure()
         .timeout(Duration::from_millis(200))
         .diff_lines(&before, &after)
         .unified_diff()
         .missing_newline_hint(false)
-        .to_string()
+        .to_string();
+    let mut removed = 0;
+    let is_shown = |line: &&str| {
+        removed += usize::from(line.starts_with('-'));
+        !line.starts_with('-') || removed <= MAX_REMOVED_LINES
+    };
+    let shown: String = whole.split_inclusive('\n').filter(is_shown).collect();
+    match removed.saturating_sub(MAX_REMOVED_LINES) {
+        0 => shown,
+        more => format!("{shown}… and {more} more lines are removed\n"),
+    }
 }

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use wisp_sandbox::{Access, Profile, Repository};
+use wisp_undo::git_index;
 
 /// How many folders are looked in, nearest the top first. Submodules are found wherever they are.
 const MAX_FOLDERS: usize = 1500;
@@ -50,12 +51,8 @@ pub fn search(profile: &Profile, unsearched: &HashSet<PathBuf>) -> Found {
         let own = if dot_git.is_dir() { dot_git.canonicalize().ok() } else { Repository::follow(&dot_git) };
         let Some(own) = own.filter(|own| seen.insert(own.clone())) else { continue };
         found.add(&own, profile);
-        // A split index keeps most of its entries in files beside it.
-        let is_index = |entry: &fs::DirEntry| {
-            entry.file_name() == "index" || entry.file_name().as_bytes().starts_with(b"sharedindex.")
-        };
-        let indexes = own.read_dir().into_iter().flatten().flatten().filter(is_index);
-        work_trees.extend(indexes.flat_map(|index| submodules(&index.path())).map(|path| work_tree.join(path)));
+        work_trees
+            .extend(git_index::files(&own).iter().flat_map(|index| submodules(index)).map(|path| work_tree.join(path)));
     }
     found
 }
@@ -105,43 +102,6 @@ fn is_git_folder(folder: &Path) -> bool {
 fn submodules(index: &Path) -> Vec<PathBuf> {
     let is_readable = index.metadata().is_ok_and(|file| file.is_file() && file.len() < MAX_INDEX_BYTES);
     let bytes = is_readable.then(|| fs::read(index).ok()).flatten().unwrap_or_default();
-    // The index does not say whether its hashes are SHA-1 or SHA-256.
-    [20, 32].into_iter().find_map(|hash_bytes| gitlinks(&bytes, hash_bytes)).unwrap_or_default()
-}
-
-/// The paths of an index's entries that are commits of other repositories. See gitformat-index(5).
-fn gitlinks(index: &[u8], hash_bytes: usize) -> Option<Vec<PathBuf>> {
-    const GITLINK: u32 = 0o160_000;
-    const EXTENDED: u16 = 0x4000;
-    const NAME_LENGTH: u16 = 0xfff;
-    let number = |at: usize| Some(u32::from_be_bytes(*index.get(at..)?.first_chunk()?));
-    let (version, count) = (index.starts_with(b"DIRC").then(|| number(4))??, number(8)?);
-    let (mut start, mut path, mut found) = (12, Vec::new(), Vec::new());
-    for _ in 0..count {
-        let flags = u16::from_be_bytes(*index.get(start + 40 + hash_bytes..)?.first_chunk()?);
-        let mut at = start + 42 + hash_bytes + if flags & EXTENDED == 0 { 0 } else { 2 };
-        let mut dropped = path.len();
-        if version == 4 {
-            // How much of the previous path to drop, in git's offset encoding.
-            dropped = usize::from(index.get(at)? & 0x7f);
-            while index.get(at)? & 0x80 != 0 {
-                at += 1;
-                dropped = dropped.checked_add(1)?.checked_mul(128)? + usize::from(index.get(at)? & 0x7f);
-            }
-            at += 1;
-        }
-        let rest = index.get(at..)?;
-        let name = &rest[..rest.iter().position(|&byte| byte == 0)?];
-        path.truncate(path.len().checked_sub(dropped)?);
-        path.extend(name);
-        if path.len().min(NAME_LENGTH.into()) != usize::from(flags & NAME_LENGTH) {
-            return None;
-        }
-        if number(start + 24)? & 0o170_000 == GITLINK {
-            found.push(OsStr::from_bytes(&path).into());
-        }
-        let length = at + name.len() + 1 - start;
-        start += if version == 4 { length } else { length.next_multiple_of(8) };
-    }
-    Some(found)
+    let entries = git_index::entries(&bytes).into_iter().flatten();
+    entries.filter(|entry| entry.is_submodule).map(|entry| OsStr::from_bytes(&entry.path).into()).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{BufReader, Read};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::Path;
@@ -15,17 +15,6 @@ const MAX_DEPTH: usize = 100;
 
 fn names(folder: &Path) -> impl Iterator<Item = OsString> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name())
-}
-
-/// Gives the owner back every folder in it.
-pub fn open_up(folder: &Path) {
-    let mut pending = vec![folder.to_owned()];
-    while let Some(folder) = pending.pop() {
-        if folder.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
-            _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-            pending.extend(names(&folder).map(|name| folder.join(name)));
-        }
-    }
 }
 
 fn is_whiteout(entry: &Metadata) -> bool {

@@ -22,13 +22,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 const OUTPUT_BYTES: usize = 600;
 const MAX_PATHS: usize = 1000;
 
-/// Removed when this is dropped, whatever modes the command left in it.
-pub(crate) struct Throwaway(pub PathBuf);
+/// A folder that goes when this is dropped.
+struct Throwaway(PathBuf);
 
 impl Drop for Throwaway {
     fn drop(&mut self) {
-        layer::open_up(&self.0);
-        _ = std::fs::remove_dir_all(&self.0);
+        crate::paths::discard(&self.0);
     }
 }
 
@@ -40,7 +39,7 @@ impl Visit {
         assessment: &Assessment,
         directory: &Path,
     ) -> Result<Preview, Failure> {
-        let recorder = step.recorder.at(step.recorder.place().clone());
+        let recorder = step.recorder.detached();
         let mut preview = match self.rehearse(Step { recorder: &recorder, ..step }, assessment, directory).await {
             Ok(preview) => preview,
             Err(Refusal::Failed(why)) => {

@@ -9,8 +9,7 @@ use wisp_store::config::{self, Loaded, project};
 use wisp_types::{Failure, Mode, encoding};
 
 use crate::Visit;
-use crate::commands::real_path;
-use crate::files::open_regular;
+use crate::paths::{open_regular, real_path};
 
 pub const CONFIG: &str = ".wisp/config.json";
 const INSTRUCTIONS: &str = "AGENTS.md";

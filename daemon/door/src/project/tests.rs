@@ -113,7 +113,7 @@ fn no_project_config_makes_a_decision_or_a_profile_looser() {
         let visit = |text: String| {
             fs::write(home.join("app").join(super::CONFIG), text).unwrap();
             let (session, thread, client) = Default::default();
-            let terms = Terms { session, thread, client, mode, unguarded: false, asking: Asking::Inbox, agent: None };
+            let terms = Terms { session, thread, client, mode, is_unsafe: false, asking: Asking::Inbox, agent: None };
             let settings = Arc::new(Loaded { config: config.clone(), warnings: Vec::new() });
             Visit::new(Arc::clone(&door), caller.clone(), settings, terms)
         };

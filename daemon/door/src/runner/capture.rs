@@ -37,8 +37,8 @@ pub struct Output {
 impl Output {
     /// The event for the file that has more of it, if there is one.
     pub fn take_kept(&mut self, tool: &str) -> Option<OutputKept> {
-        let (Kept { path, bytes, lines, sha256 }, total_bytes) = (self.kept.take()?, self.total_bytes);
-        Some(OutputKept { tool: tool.into(), bytes, lines, sha256, cut: bytes < total_bytes, total_bytes, path })
+        let (Kept { path, bytes, lines, sha256, is_cut }, total_bytes) = (self.kept.take()?, self.total_bytes);
+        Some(OutputKept { tool: tool.into(), bytes, lines, sha256, cut: is_cut, total_bytes, path })
     }
 }
 
@@ -48,6 +48,7 @@ struct Kept {
     bytes: u64,
     lines: u64,
     sha256: String,
+    is_cut: bool,
 }
 
 #[derive(Default)]
@@ -141,7 +142,11 @@ impl<'a> Capture<'a> {
         };
         let [stdout, stderr] = [(0, 1), (1, 0)]
             .map(|(own, other)| self.markers.mask_output(&self.ends[own].text(room(&self.ends[other]))).into_owned());
-        let kept = self.file.is_some().then(|| Kept { sha256: hex::encode(self.digest.finalize()), ..self.kept });
+        let kept = self.file.is_some().then(|| Kept {
+            sha256: hex::encode(self.digest.finalize()),
+            is_cut: self.is_full,
+            ..self.kept
+        });
         Output { stdout, stderr, truncated, total_bytes, kept }
     }
 }

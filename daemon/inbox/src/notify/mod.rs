@@ -21,6 +21,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use wisp_store::Recorder;
 use wisp_store::config::Notifications;
+use wisp_store::secrets::Markers;
 use wisp_types::event::{Delivery, Notified, Route};
 use wisp_types::text::{clip, inert, inert_line};
 
@@ -52,8 +53,15 @@ pub(crate) struct Button {
 
 impl Banner {
     pub fn message(title: &str, subtitle: &str, body: &str, sound: bool) -> Self {
-        let [title, subtitle] = [title, subtitle].map(|text| clip(&inert_line(text), MAX_TITLE_CHARS).into_owned());
-        Self { title, subtitle, body: clip(&inert(body), MAX_BODY_CHARS).into(), sound, ..Self::default() }
+        Self { title: title.into(), subtitle: subtitle.into(), body: body.into(), sound, ..Self::default() }
+    }
+
+    /// Masked first, since a secret that has been cut cannot be told for one.
+    fn fit_to_show(&mut self, markers: &Markers) {
+        for text in [&mut self.title, &mut self.subtitle] {
+            *text = clip(&inert_line(&markers.mask_output(text)), MAX_TITLE_CHARS).into();
+        }
+        self.body = clip(&inert(&markers.mask_output(&self.body)), MAX_BODY_CHARS).into();
     }
 
     fn event(&self, source: &str, outcome: Delivery, route: Option<Route>, reason: Option<String>) -> Notified {
@@ -132,9 +140,7 @@ impl Notifier {
         settings: &Notifications,
         recorder: &Recorder,
     ) -> Notified {
-        for text in [&mut banner.title, &mut banner.subtitle, &mut banner.body] {
-            *text = recorder.markers().mask_output(text).into_owned();
-        }
+        banner.fit_to_show(recorder.markers());
         let withheld = |outcome, reason: String| banner.event(source, outcome, None, Some(reason));
         let event = if !settings.enabled {
             withheld(Delivery::Disabled, "notifications.enabled is false".into())

@@ -51,8 +51,9 @@ impl Engines {
     }
 
     pub fn release(&self, thread: &str) {
-        let orders = self.loaded.lock().as_ref().and_then(|(_, orders)| orders.upgrade());
-        orders.map(|orders| orders.send(Order::Forget(thread.into())));
+        if let Some(orders) = self.loaded.lock().as_ref().and_then(|(_, orders)| orders.upgrade()) {
+            _ = orders.send(Order::Forget(thread.into()));
+        }
     }
 
     /// Converts a folder of safetensors. It leaves the whole file or none.
@@ -113,11 +114,11 @@ impl Drop for Lease<'_> {
         let countdown = tokio::spawn(async move {
             // Never at once, or a turn would load the model again for each of its calls.
             tokio::time::sleep(keep_warm.max(Duration::from_secs(1))).await;
-            if let Ok(mut idle) = engines.worker.try_lock() {
-                *idle = None;
-            }
+            *engines.worker.lock().await = None;
         });
-        self.model.engines.unloading.lock().replace(countdown.abort_handle()).inspect(|earlier| earlier.abort());
+        if let Some(earlier) = self.model.engines.unloading.lock().replace(countdown.abort_handle()) {
+            earlier.abort();
+        }
     }
 }
 
@@ -158,6 +159,10 @@ impl Local {
 
 #[async_trait::async_trait]
 impl Backend for Local {
+    async fn prepare(&self, report: Report<'_>) -> Result<(), ModelError> {
+        self.lease(report).await?.worker.capabilities().await.map(drop)
+    }
+
     async fn capabilities(&self) -> Result<Capabilities, ModelError> {
         let found = self.lease(&mut drop).await?.worker.capabilities().await?;
         Ok(Capabilities { tool_calling: found.tool_calling && self.declared.tool_calling != Some(false), ..found })

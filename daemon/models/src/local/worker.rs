@@ -149,7 +149,11 @@ impl Worker {
     }
 
     pub async fn complete(&mut self, prompt: Prompt, report: Report<'_>) -> Result<Completion, ModelError> {
-        self.capabilities().await?;
+        let (window, estimate) = (self.capabilities().await?.window, prompt.estimated_tokens());
+        // The engine counts exactly, but cannot be stopped while it does.
+        if estimate > 4 * window as usize {
+            return Err(ModelError::Overflow(format!("about {estimate} tokens of {window}")));
+        }
         while self.is_behind {
             self.is_behind = matches!(self.reply().await?, Reply::Piece(_));
         }

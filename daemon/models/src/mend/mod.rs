@@ -108,6 +108,10 @@ impl Draft {
 
 #[async_trait::async_trait]
 impl<B: Backend> Backend for Mended<B> {
+    async fn prepare(&self, report: Report<'_>) -> Result<(), ModelError> {
+        self.inner.prepare(report).await
+    }
+
     async fn capabilities(&self) -> Result<Capabilities, ModelError> {
         self.inner.capabilities().await
     }

@@ -12,11 +12,13 @@ use endpoint::{LOADING, LOADING_POLL, MAX_BODY_BYTES};
 use reqwest::{Response, StatusCode};
 use stream::{Assembler, server_error};
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 use wisp_store::config::Runtime;
 use wisp_types::chat::{Capabilities, Completion, Prompt};
 
 use crate::{Backend, Declared, ModelError, Report, http};
 
+const ERROR_PATIENCE: Duration = Duration::from_secs(20);
 /// What a server's model is taken to have until it or the config says otherwise.
 const ASSUMED_WINDOW: u32 = 8192;
 
@@ -85,7 +87,8 @@ impl Server {
             if status.is_success() {
                 return Ok(response);
             }
-            let bytes = http::body(response, 64 << 10).await.unwrap_or_default();
+            let bytes = tokio::time::timeout(ERROR_PATIENCE, http::body(response, 64 << 10)).await;
+            let bytes = bytes.ok().and_then(Result::ok).unwrap_or_default();
             let text = self.endpoint.without_key(&String::from_utf8_lossy(&bytes));
             let error = server_error(&serde_json::from_str(&text).unwrap_or_else(|_| text.into()));
             let ModelError::Failed(said) = error else { return Err(error) };
@@ -116,20 +119,24 @@ impl Server {
                 .unwrap_or_default();
             return assembler.chunk(&whole, report).and_then(|()| assembler.finish(report));
         }
+        let mut deadline = None;
         while !assembler.is_done {
-            let patience = self.endpoint.patience.filter(|_| assembler.has_started()).unwrap_or(Duration::MAX);
-            let seconds = patience.as_secs();
-            let silent = |_| {
-                ModelError::Failed(format!(
-                    "it fell silent for {seconds} seconds; raise {runtime}.timeoutSeconds if it is just slow"
-                ))
+            let (size, chunk) = (assembler.size(), response.chunk());
+            let chunk = match deadline.zip(self.endpoint.patience) {
+                None => chunk.await,
+                Some((deadline, patience)) => tokio::time::timeout_at(deadline, chunk).await.map_err(|_| {
+                    let seconds = patience.as_secs();
+                    ModelError::Failed(format!(
+                        "it fell silent for {seconds} seconds; raise {runtime}.timeoutSeconds if it is just slow"
+                    ))
+                })?,
             };
-            let Some(bytes) =
-                tokio::time::timeout(patience, response.chunk()).await.map_err(silent)?.map_err(broken)?
-            else {
-                break;
-            };
+            let Some(bytes) = chunk.map_err(broken)? else { break };
             assembler.feed(&bytes, report)?;
+            // What only keeps the connection alive is silence too.
+            if assembler.size() > size {
+                deadline = self.endpoint.patience.and_then(|patience| Instant::now().checked_add(patience));
+            }
         }
         assembler.finish(report)
     }

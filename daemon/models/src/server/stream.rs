@@ -7,6 +7,7 @@ use crate::{ModelError, Report};
 
 /// More than this from one call is a server that will never stop.
 const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_CALLS: usize = 1000;
 
 #[derive(Default)]
 pub struct Assembler {
@@ -42,8 +43,9 @@ pub fn server_error(body: &Value) -> ModelError {
 }
 
 impl Assembler {
-    pub fn has_started(&self) -> bool {
-        self.size > 0
+    /// How much of a reply has come, apart from its framing.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     pub fn feed(&mut self, bytes: &[u8], report: Report) -> Result<(), ModelError> {
@@ -105,7 +107,15 @@ impl Assembler {
             self.size += more.len();
             report(Piece::Text(more.into()));
         }
-        delta["tool_calls"].as_array().into_iter().flatten().for_each(|fragment| self.call_fragment(fragment));
+        delta["tool_calls"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .take(MAX_CALLS + 1)
+            .for_each(|fragment| self.call_fragment(fragment));
+        if self.completion.calls.len() > MAX_CALLS {
+            return Err(ModelError::Repeating);
+        }
         if let Some(reason) = choice["finish_reason"].as_str() {
             (self.has_finished, self.completion.cut_short) = (true, reason == "length");
         }
@@ -128,7 +138,7 @@ impl Assembler {
             whole @ Value::Object(_) => whole.to_string(),
             part => text(part),
         };
-        self.size += 64 + name.len() + arguments.len();
+        self.size += 64 + id.len() + name.len() + arguments.len();
         let open =
             self.indexes.iter().rposition(|known| *known == index).and_then(|at| self.completion.calls.get_mut(at));
         // Some servers give every call index 0, and some repeat the name in every fragment.

@@ -31,7 +31,7 @@ pub struct Journal {
     writer: Mutex<Writer>,
     /// The last `seq` that is on the disk. Held while syncing, so that one sync serves all who wait for it.
     synced: Mutex<u64>,
-    head: File,
+    head: Mutex<File>,
     index: Index,
     growth: watch::Sender<()>,
     rotation: Notify,
@@ -53,6 +53,10 @@ fn open_for_append(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)
 }
 
+fn open_head(files: &Files) -> io::Result<File> {
+    OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(files.head())
+}
+
 fn daemon_place() -> Place {
     Place { session: "daemon".into(), ..Place::default() }
 }
@@ -66,7 +70,7 @@ impl Journal {
         let file = Arc::new(open_for_append(&files.current())?);
         let end = Position { file: found.number, offset: file.metadata()?.len() };
         let journal = Self {
-            head: OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(files.head())?,
+            head: open_head(&files)?.into(),
             writer: Mutex::new(Writer { file, end, seq: found.seq, hash: found.hash, settings, open: HashMap::new() }),
             synced: Mutex::new(0),
             index: Index::new(home),
@@ -126,6 +130,10 @@ impl Journal {
             writer.end.file += 1;
             self.rotation.notify_one();
         }
+        if is_replaced {
+            create_private_folder(&self.files.folder)?;
+            *self.head.lock() = open_head(&self.files)?;
+        }
         if is_full || is_replaced {
             writer.file = Arc::new(open_for_append(&path)?);
             writer.end.offset = writer.file.metadata()?.len();
@@ -163,7 +171,7 @@ impl Journal {
         };
         file.sync_data()?;
         *synced = head.seq;
-        head.write(&self.head)
+        head.write(&self.head.lock())
     }
 
     /// The oldest line's position, and the position after the newest.

@@ -52,10 +52,15 @@ pub struct Query {
     pub kinds: Vec<String>,
     pub tool: Option<String>,
     pub since: Option<Timestamp>,
+    /// Longer lines are passed over.
+    pub most_bytes: Option<usize>,
 }
 
 impl Query {
     fn matches(&self, line: &[u8]) -> bool {
+        if self.most_bytes.is_some_and(|most| line.len() > most) {
+            return false;
+        }
         if self.session.is_none() && self.kinds.is_empty() && self.tool.is_none() && self.since.is_none() {
             return true;
         }

@@ -1,23 +1,22 @@
 //! One run of a client.
 
+mod opening;
+mod options;
+
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use options::{Calling, EntryPoint, Options};
 use tokio_util::sync::CancellationToken;
-use wisp_door::{Agent, Asking, Caller, Command, Ran, Refusal, Step, Stop, Terms, Visit};
+use wisp_door::{Command, Ran, Refusal, Step, Stop, Visit};
 use wisp_models::Model;
 use wisp_store::Recorder;
-use wisp_store::Run;
-use wisp_store::feed::Feed;
-use wisp_store::secrets::Markers;
-use wisp_types::chat::Think;
-use wisp_types::event::{ErrorNoted, Origin, Redaction, SessionEnd, SessionStart};
-use wisp_types::fact::{Fact, FactScope};
+use wisp_types::chat::{MAX_PROMPT_BYTES, PROMPT_IS_EMPTY, PROMPT_TOO_LONG, Think};
+use wisp_types::event::{ErrorNoted, Origin, Redaction, SessionEnd};
+use wisp_types::fact::Fact;
 use wisp_types::report::ExecReport;
 use wisp_types::schema::Schema;
-use wisp_types::text::count;
-use wisp_types::thread::About;
-use wisp_types::{Failure, Mode, Update, id, named_enum};
+use wisp_types::{Failure, Update};
 
 use crate::chat::Tally;
 use crate::thread::Thread;
@@ -27,71 +26,6 @@ use crate::{Lineage, Services, ToolUse};
 
 /// How much of the output of a line that the person ran goes into the record.
 const RECORDED_OUTPUT_BYTES: usize = 4096;
-/// Far more than any window holds.
-const MAX_PROMPT_BYTES: usize = 4 << 20;
-
-named_enum! {
-    pub enum EntryPoint {
-        Respond = "respond",
-        Chat = "chat",
-        Tui = "tui",
-        Exec = "exec",
-        Mcp = "mcp",
-        Hook = "hook",
-    }
-}
-
-impl EntryPoint {
-    pub fn is_chat(self) -> bool {
-        matches!(self, Self::Chat | Self::Tui)
-    }
-}
-
-/// What a client of another agent's says about that agent.
-pub struct Calling {
-    pub name: String,
-    pub run: String,
-    pub using: Option<ToolUse>,
-}
-
-impl Calling {
-    /// Also gives what requests and grants name it by.
-    fn agent(&self, entry_point: EntryPoint, lineage: &Lineage) -> Result<(String, Agent), Failure> {
-        let hooked =
-            (entry_point == EntryPoint::Hook).then(|| self.name.parse()).transpose().map_err(Failure::usage)?;
-        let pid = lineage.agent();
-        // A hook's own process is gone after one command.
-        let lasts_as = if hooked.is_some() { pid } else { lineage.0.first().copied() };
-        let is_plain = |c: &char| c.is_ascii_alphanumeric() || "._-".contains(*c);
-        let name: String = self.name.replace(' ', "-").chars().filter(is_plain).take(32).collect();
-        let client = if name.is_empty() { entry_point.to_string() } else { format!("{entry_point}:{name}") };
-        Ok((client, Agent { pid, run: Run { pid: lasts_as.unwrap_or(1), id: self.run.clone() }, hooked }))
-    }
-}
-
-pub struct Options {
-    pub entry_point: EntryPoint,
-    pub caller: Caller,
-    pub model: Option<String>,
-    pub instructions: Option<String>,
-    /// `None` gives the default tools.
-    pub tools: Option<Vec<String>>,
-    pub mode: Mode,
-    pub unguarded: bool,
-    pub asking: Asking,
-    pub schema: Option<Schema>,
-    pub think: Option<Think>,
-    pub resume: Option<String>,
-    pub save: Option<String>,
-    /// The person's own words, where the prompt has piped text too.
-    pub request: Option<String>,
-    /// Its client has a terminal.
-    pub is_person: bool,
-    /// Its client takes pages, choices and the standing.
-    pub is_rich: bool,
-    pub lineage: Lineage,
-    pub calling: Option<Calling>,
-}
 
 pub enum Input {
     Prompt(String),
@@ -129,130 +63,12 @@ pub struct Session {
     pub(crate) is_thread_closed: bool,
     /// Ends what is being done for it in the background.
     pub(crate) over: CancellationToken,
-    entry_point: EntryPoint,
+    pub(crate) entry_point: EntryPoint,
     turns: u64,
     markers_recorded: usize,
 }
 
 impl Session {
-    /// Reads the disk, and a thread that is resumed from the store.
-    pub fn open(services: &Arc<Services>, mut options: Options, feed: Feed) -> Result<Self, Failure> {
-        let using = options.calling.as_ref().and_then(|calling| calling.using.clone());
-        let called = using.as_ref().map(|using| services.thread_for(using, &mut options)).transpose()?;
-        let Options {
-            entry_point,
-            caller,
-            model,
-            instructions,
-            tools,
-            mode,
-            unguarded,
-            asking,
-            schema,
-            think,
-            resume,
-            save,
-            request,
-            is_person,
-            is_rich,
-            lineage,
-            calling,
-        } = options;
-        let has_model = !matches!(entry_point, EntryPoint::Exec | EntryPoint::Hook);
-        let (client, agent) = calling.as_ref().map(|it| it.agent(entry_point, &lineage)).transpose()?.unzip();
-        let (settings, id) = (services.settings()?, id::random(8));
-        let config = &settings.config;
-        caller.check_access()?;
-        let tools = Toolbox::new(config, if has_model { tools.as_deref() } else { Some(&[]) })?;
-        let mut thread = match (called, &resume) {
-            (Some(thread), _) => thread,
-            // A name that there is no thread for is a bad argument.
-            (_, Some(name)) => Thread::resume(
-                services.threads.find(name, Some(&caller.directory)).map_err(|it| Failure::usage(it.message))?,
-                &services.threads,
-            )?,
-            (_, None) => Thread::new(
-                About { id: id.clone(), entry_point: entry_point.to_string(), ..About::default() },
-                &services.threads,
-            )?,
-        };
-        save.map(|name| services.name_thread(&mut thread.about, &name)).transpose()?;
-        thread.state.instructions = instructions.or(thread.state.instructions.take());
-        thread.state.facts.retain(|fact| fact.scope == FactScope::Thread);
-        thread.join(&id);
-        agent.iter().for_each(|agent| thread.share(services.facts_of(&agent.run)));
-        let its_own = || {
-            services.model(&thread.about.model, config, &caller).or_else(|_| services.model("system", config, &caller))
-        };
-        let model =
-            has_model.then(|| model.map_or_else(its_own, |name| services.model(&name, config, &caller))).transpose()?;
-
-        let recorder = Recorder::new(
-            Arc::clone(&services.journal),
-            id.clone(),
-            Markers::new(config.redaction.enabled).after(thread.state.markers),
-            Some(feed),
-        );
-        let terms = Terms {
-            session: id,
-            thread: thread.about.id.clone(),
-            client: client.unwrap_or_else(|| entry_point.to_string()),
-            agent,
-            mode,
-            unguarded,
-            asking,
-        };
-        let visit = services.visit(caller, settings, terms, model.as_ref())?;
-        recorder.record(SessionStart {
-            entry_point: entry_point.to_string(),
-            model: model.as_ref().map(|model| model.name.to_string()),
-            tools: tools.names(),
-            instructions: thread.state.instructions.clone(),
-            r#unsafe: unguarded,
-            auto_approve: visit.terms.mode == Mode::Autopilot,
-            mode: visit.terms.mode,
-            directory: visit.caller.directory.clone(),
-            resume: (resume.is_some() || thread.about.turns > 0).then(|| thread.about.id.clone()),
-        });
-        if resume.is_some() && (entry_point.is_chat() || thread.about.directory != visit.caller.directory) {
-            let About { id, title, turns, directory, .. } = &thread.about;
-            recorder.tell(Update::Note(format!(
-                "going on with {id}, \"{title}\", after {} in {}",
-                count(*turns as usize, "turn"),
-                directory.display()
-            )));
-        }
-        thread.about.directory.clone_from(&visit.caller.directory);
-        visit.warnings().into_iter().for_each(|warning| recorder.tell(Update::Note(warning)));
-        let mut session = Self {
-            services: Arc::clone(services),
-            visit,
-            recorder,
-            model: None,
-            speaker: None,
-            tools,
-            turns: thread.about.turns,
-            markers_recorded: thread.state.markers,
-            thread,
-            density: 1.0,
-            schema,
-            think,
-            request,
-            spent: Spent::default(),
-            is_person,
-            is_rich,
-            lineage,
-            tally: Tally::default(),
-            using,
-            is_thread_closed: false,
-            over: CancellationToken::new(),
-            entry_point,
-        };
-        model.into_iter().for_each(|model| session.adopt(model));
-        session.tell_standing(true);
-        Ok(session)
-    }
-
     pub(crate) fn model(&self) -> Result<&Model, Failure> {
         self.model.as_ref().ok_or_else(|| Failure::usage("this session has no model"))
     }
@@ -269,9 +85,10 @@ impl Session {
         }
         if self.entry_point.is_chat() {
             // The model loads while the person types. If it cannot, the first turn says why.
-            let backend = Arc::clone(&model.backend);
-            tokio::spawn(async move { backend.capabilities().await });
+            let (backend, over) = (Arc::clone(&model.backend), self.over.clone());
+            tokio::spawn(async move { over.run_until_cancelled(backend.capabilities()).await });
         }
+        self.visit.consult(crate::rater::rater(&model));
         self.thread.about.model = model.name.to_string();
         (self.model, self.speaker, self.density) = (Some(model), None, 1.0);
     }
@@ -338,12 +155,10 @@ impl Session {
 
     pub(crate) async fn prompt(&mut self, text: &str, stop: &Stop) -> Result<Update, Failure> {
         if text.len() > MAX_PROMPT_BYTES {
-            return Err(Failure::usage("the prompt is larger than 4 MiB; put it in a file, and ask about the file"));
+            return Err(Failure::usage(PROMPT_TOO_LONG));
         }
         if text.trim().is_empty() {
-            return Err(Failure::usage(
-                "the prompt is empty; say what you want, as in `wisp \"what is in README.md?\"`",
-            ));
+            return Err(Failure::usage(PROMPT_IS_EMPTY));
         }
         let recorder = self.next_turn(text);
         let finished = self.turn(Step { recorder: &recorder, stop }, text).await;
