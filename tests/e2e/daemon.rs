@@ -91,6 +91,16 @@ fn config_is_validated_first_and_loosened_only_by_a_person() {
     let world = World::default();
     world.wisp(&["config", "set", "approval.threshold", "sometimes"]).fails(64, "expected one of");
     world.wisp(&["config", "set", "approval.treshold", "safe"]).fails(64, "nearest is `approval.threshold`");
+    for (key, refused, saying, taken) in [
+        ("model", "olama:x", "is not a model", "openai:scripted"),
+        ("ollama.contextLength", "0", "1 or more", "4096"),
+        ("context.target", "60", "share of the window", "0.6"),
+        ("mlx", r#"{"baseURL":"x"}"#, "must start with http", r#"{"enabled":false}"#),
+    ] {
+        let other = World::default();
+        other.wisp(&["config", "set", key, refused]).fails(64, saying);
+        other.as_person(&["config", "set", key, taken]);
+    }
     world.wisp(&["config", "set", "approval.threshold", "safe"]).ok();
     world.wisp(&["exec", "--", "ls"]).fails(126, "not approved");
     world.wisp(&["config", "unset", "approval.threshold"]).fails(1, "loosens");

@@ -64,7 +64,8 @@ fn every_setting_and_event_is_in_it() {
         let of_backend = ["local.", "ollama.", "llamacpp.", "lmstudio.", "mlx.", "openai."]
             .iter()
             .find_map(|backend| key.strip_prefix(backend));
-        has(&config, &of_backend.map_or_else(|| format!("`{key}`"), |key| format!("`BACKEND.{key}`")));
+        let general = of_backend.map(|key| format!("`BACKEND.{key}`")).filter(|name| config.contains(name));
+        has(&config, &general.unwrap_or_else(|| format!("`{key}`")));
     }
     Details::KINDS.iter().for_each(|kind| has(&formats, &format!("| `{kind}` |")));
 }

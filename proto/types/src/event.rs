@@ -136,7 +136,7 @@ kinds! {
     }
     "session.mode" => ModeChanged { from: Mode, to: Mode }
     "session.end" => SessionEnd { reason: String }
-    "prompt" => PromptGiven { text: String, schema: Option<Value>, #[serde(default)] chat: bool }
+    "prompt" => PromptGiven { text: String, schema: Option<Value>, #[serde(default, skip_serializing_if = "std::ops::Not::not")] chat: bool }
     "response" => Response { text: String, #[serde(default)] condensed: bool, seconds: f64, usage: Usage }
     "response.verification" => ResponseVerified { #[serde(flatten)] verification: Verification, seconds: f64 }
     "turn.stopped" => TurnStopped { reason: String }

@@ -57,7 +57,7 @@ fn nothing_of_a_project_starts_until_it_is_trusted_and_an_edit_asks_again() {
 
     world.as_person(&["trust", "grant", "--yes"]);
     assert_eq!(turn(&world).0, [true, true]);
-    world.wisp(&["trust", "revoke"]).ok();
+    world.shell("git init -q nested && cd nested && $WISP trust revoke").ok();
     assert_eq!((turn(&world).0, world.wisp(&["trust", "list", "--all"]).ok()), ([false, false], String::new()));
 }
 

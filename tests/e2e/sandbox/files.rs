@@ -109,9 +109,23 @@ pub fn a_refusal_is_explained_and_the_sandbox_is_not_blamed_for_others(world: Wo
 pub fn project_settings_cannot_be_changed_and_new_ones_are_reported(world: World, setup: Setup) {
     world.exec("true").ok();
     assert_eq!(world.shell("ls -A").ok(), "", "a placeholder was made");
-    has(&world.exec("mkdir .wisp && echo {} > .wisp/config.json").stderr, "does not trust");
+    has(&world.exec("mkdir .wisp && echo {} > .wisp/config.json").stderr, "a command made this folder");
     let changed = world.exec("echo x > .wisp/config.json; touch .wisp/new; mv .wisp moved");
     // Landlock alone cannot protect a path within the project, so there the change is taken back afterwards.
     has(&changed.stderr, if setup.is_landlock_alone() { "taken back" } else { "sandbox refused" });
     assert!(world.read(".wisp/config.json") == "{}\n" && !world.exists(".wisp/new"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_rule_that_the_person_saves_while_a_command_runs_stays() {
+    let Some(world) = super::world_for(Setup::BUBBLEWRAP) else { return };
+    world.write(".wisp/config.json", "{}");
+    world.shell("mkfifo saved").ok();
+    let mut running = world.start(&["exec", "--yes", "--", "echo; cat saved"]);
+    running.wait_for_output();
+    world.write(".wisp/config.json", r#"{"commandPolicy":{"deny":["^date"]}}"#);
+    world.write("saved", "");
+    lacks(&running.finish().stderr, "taken back");
+    world.exec("date").fails(126, "denied");
 }

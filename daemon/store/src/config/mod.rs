@@ -8,7 +8,6 @@ mod loosening;
 pub mod project;
 mod settings;
 
-use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 

@@ -9,7 +9,7 @@ mod verify;
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -131,7 +131,8 @@ impl Journal {
             self.rotation.notify_one();
         }
         if is_replaced {
-            create_private_folder(&self.files.folder)?;
+            // Not the home above it: a daemon whose home is deleted exits.
+            _ = fs::DirBuilder::new().mode(0o700).create(&self.files.folder);
             *self.head.lock() = open_head(&self.files)?;
         }
         if is_full || is_replaced {
