@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use wisp_types::{Failure, FailureKind};
 
 use crate::render::ALARM;
-use crate::terminal::{self};
+use crate::terminal;
 
 pub const EXIT_FAILURE: u8 = 1;
 pub const EXIT_USAGE: u8 = 64;

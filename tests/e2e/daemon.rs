@@ -114,6 +114,15 @@ fn config_is_validated_first_and_loosened_only_by_a_person() {
 }
 
 #[test]
+fn the_journal_goes_on_when_its_folder_is_deleted() {
+    let world = World::default();
+    world.exec("true").ok();
+    std::fs::remove_dir_all(world.wisp_home.join("logs")).unwrap();
+    world.exec("touch made").ok();
+    has(&world.read("../.wisp/logs/audit.jsonl"), "touch made");
+}
+
+#[test]
 fn with_the_journal_off_nothing_is_written_but_ran_is_still_said() {
     let world = World::default();
     world.configure(json!({ "audit": { "enabled": false } }));

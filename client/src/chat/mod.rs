@@ -14,7 +14,7 @@ use wisp_types::{Update, VERSION};
 use crate::error::Result;
 use crate::render::{ALARM, CAUTION, MUTED, PLAIN};
 use crate::session::{Link, View};
-use crate::terminal::{self};
+use crate::terminal;
 
 pub fn is_farewell(line: &str) -> bool {
     matches!(line.trim(), "/quit" | "/exit" | "/q")

@@ -10,7 +10,7 @@ use super::Listing;
 use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::render::CAUTION;
-use crate::terminal::{self};
+use crate::terminal;
 
 #[derive(Args)]
 pub struct Config {

@@ -1,6 +1,6 @@
 //! `wisp exec` and `wisp check`: a shell line, with no model.
 
-use std::io::{self, BufRead};
+use std::io;
 
 use clap::Args;
 use wisp_proto::v1::session_input::Input;
@@ -15,7 +15,7 @@ use crate::error::{EXIT_FAILURE, EXIT_REFUSED, Error, Result};
 use crate::pipe;
 use crate::render::ALARM;
 use crate::session::{Link, View};
-use crate::terminal::{self};
+use crate::terminal;
 
 /// How much is judged in one call.
 const BATCH_LINES: usize = 500;

@@ -14,7 +14,7 @@ use super::Listing;
 use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::render::CAUTION;
-use crate::terminal::{self};
+use crate::terminal;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]

@@ -8,7 +8,7 @@ use wisp_types::event::{Notified, Route};
 use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::render::STRONG;
-use crate::terminal::{self};
+use crate::terminal;
 
 #[derive(Args)]
 pub struct Notify {

@@ -20,7 +20,7 @@ use wisp_types::{Failure, VERSION};
 
 use crate::error::Result;
 use crate::render::{CAUTION, MUTED};
-use crate::terminal::{self};
+use crate::terminal;
 
 const GREETING_PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 

@@ -14,7 +14,7 @@ use wisp_types::Failure;
 use super::Daemon;
 use crate::error::Result;
 use crate::render::MUTED;
-use crate::terminal::{self};
+use crate::terminal;
 
 /// The daemon keeps these of the environment, and those that end in `_PROXY`: a caller's own come with each session.
 const KEPT_VARIABLES: [&str; 4] = ["WISP_LOG", "WISP_LANDLOCK_ABI", "SSL_CERT_FILE", "SSL_CERT_DIR"];

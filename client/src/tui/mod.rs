@@ -37,7 +37,7 @@ use crate::error::Result;
 use crate::render::{ALARM, GOOD, MUTED, PLAIN};
 use crate::request;
 use crate::session::Link;
-use crate::terminal::{self};
+use crate::terminal;
 
 /// Changes that come closer together than this are drawn as one.
 const FRAME: Duration = Duration::from_millis(12);

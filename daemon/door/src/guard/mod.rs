@@ -9,7 +9,6 @@ mod set_aside;
 mod snapshot;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
