@@ -94,6 +94,8 @@ fn config_is_validated_first_and_loosened_only_by_a_person() {
     for (key, refused, saying, taken) in [
         ("model", "olama:x", "is not a model", "openai:scripted"),
         ("ollama.contextLength", "0", "1 or more", "4096"),
+        ("undo.keepDays", "-1", "a whole number", "7"),
+        ("hooks", r#"{"aftertool":[]}"#, "nearest is `hooks.afterTool`", r#"{"afterTool":[]}"#),
         ("context.target", "60", "share of the window", "0.6"),
         ("mlx", r#"{"baseURL":"x"}"#, "must start with http", r#"{"enabled":false}"#),
     ] {

@@ -14,7 +14,7 @@ fn open(world: &World, arguments: &[&str]) -> Terminal {
 
 /// The arrow keys cannot be typing, so they need no pause.
 fn choose_first(tui: &mut Terminal) {
-    tui.wait_for("↑↓");
+    tui.wait_for("a key");
     tui.press("\x1b[B\r");
 }
 

@@ -84,7 +84,7 @@ pub async fn inbox(json: bool) -> Result {
                 }
                 None => {}
             },
-            Some(Ok(preview)) = previews.join_next() => screen.preview = Some(preview),
+            Some(Ok((id, text))) = previews.join_next() => screen.show_preview(id, text),
             () = tokio::time::sleep_until(armed_at), if !screen.is_armed => screen.is_armed = true,
             () = tokio::time::sleep(TICK), if shown.is_some() => {}
             _ = ended.recv() => return Ok(()),

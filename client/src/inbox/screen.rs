@@ -5,7 +5,7 @@ use wisp_types::request::{Decision, Request, RequestKind};
 use wisp_types::text::clip;
 
 use crate::render::{self, ALARM, GOOD, MUTED, PLAIN, Para, Row, STRONG, span};
-use crate::request::{age, asker, describe, is_preview_key, scope_hint, scope_keys};
+use crate::request::{age, asker, describe, is_preview_key, scope_hint, scope_keys, towards};
 use ratatui::style::Style;
 
 const MAX_LISTED: usize = 8;
@@ -30,12 +30,18 @@ pub struct Screen {
     draft: Option<(Box<Request>, String)>,
     notice: Option<(Style, String)>,
     /// A request's id, and its preview.
-    pub preview: Option<(String, String)>,
+    preview: Option<(String, String)>,
+    /// The next drawing scrolls towards the preview.
+    seeks_preview: bool,
 }
 
 impl Screen {
     pub fn selected(&self) -> Option<&Request> {
         self.requests.get(self.index)
+    }
+
+    pub fn show_preview(&mut self, id: String, text: String) {
+        (self.preview, self.seeks_preview) = (Some((id, text)), true);
     }
 
     fn select(&mut self, index: usize) {
@@ -107,7 +113,7 @@ impl Screen {
                 Decision::Reply(subject.options.get(digit.to_digit(10)? as usize - 1)?.clone())
             }
             (_, KeyCode::Char(pressed)) if is_preview_key(pressed, subject) => {
-                self.preview = Some((request.id.clone(), "previewing…".into()));
+                self.show_preview(request.id.clone(), "previewing…".into());
                 return Some(Intent::Preview(request.id));
             }
             (kind, KeyCode::Char('n')) if kind.is_approval() => Decision::Deny(None),
@@ -175,6 +181,9 @@ impl Screen {
         body.extend(self.selected().map(|it| line(MUTED, &format!("  asked by {}, {} ago", asker(it), age(it)))));
         if let Some((_, text)) = self.preview.as_ref().filter(|(id, _)| self.selected().is_some_and(|it| it.id == *id))
         {
+            if std::mem::take(&mut self.seeks_preview) {
+                self.scroll = towards(body.len(), self.scroll + self.page, self.is_read);
+            }
             body.push(Row::default());
             body.extend(Para::lines(PLAIN, text).flat_map(|para| para.marked(PLAIN, "  ").rows(width)));
         }
@@ -182,9 +191,14 @@ impl Screen {
         self.page = height.saturating_sub(rows.len() + 1 + 140_usize.div_ceil(width)).max(1);
         self.scroll = self.scroll.min(body.len().saturating_sub(self.page));
         self.is_read |= self.scroll + self.page >= body.len();
+        let left = body.len().saturating_sub(self.scroll + self.page);
         rows.extend(body.into_iter().skip(self.scroll).take(self.page));
 
-        let notice = self.notice.as_ref().map(|(style, text)| line(*style, &clip(text, width))).unwrap_or_default();
+        let notice = match &self.notice {
+            _ if left > 0 && self.is_read => line(MUTED, &format!("Space shows the rest: {left} more")),
+            Some((style, text)) => line(*style, &clip(text, width)),
+            None => Row::default(),
+        };
         let footer = match &self.draft {
             Some((request, text)) if request.subject.kind.is_approval() => {
                 format!("No, because (Esc cancels): {text}▏")

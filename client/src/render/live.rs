@@ -8,6 +8,8 @@ use super::{Row, painted};
 /// Terminals that know these show the frame between them at once.
 const BEGIN: &str = "\x1b[?2026h";
 const END: &str = "\x1b[?2026l";
+/// From this row down, in two steps: tmux saves a screen to its history when it is erased from its very first cell.
+const ERASE: &str = "\x1b[K\x1b[2G\x1b[J\r";
 
 #[derive(Default)]
 pub struct Live {
@@ -32,7 +34,7 @@ impl Live {
         if settled.is_empty() && (drawn == self.drawn || live.is_empty() && !self.is_shown) {
             return String::new();
         }
-        let start = if self.is_shown { up(self.above) + "\x1b[J" } else { String::new() };
+        let start = if self.is_shown { up(self.above) + ERASE } else { String::new() };
         let settled: String = settled.iter().map(|row| painted(row) + "\r\n").collect();
         let frame = format!("{BEGIN}{start}{settled}{drawn}{END}");
         *self = Self { above: row.min(last), is_shown: !live.is_empty(), drawn };

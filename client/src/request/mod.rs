@@ -44,6 +44,11 @@ pub fn is_preview_key(key: char, subject: &Subject) -> bool {
     subject.previewable && (key == PREVIEW_KEY || key == 'p' && scope_keys(subject).all(|(_, taken)| taken != key))
 }
 
+/// Where to scroll for a preview that starts at this row. No part of the request above it is skipped unseen.
+pub fn towards(preview: usize, next_page: usize, is_read: bool) -> usize {
+    if is_read { preview } else { preview.min(next_page) }
+}
+
 /// A line behind a gutter, which its wrapped rows keep. Every blank in it is shown.
 fn set_off(spans: impl IntoIterator<Item = Span<'static>>) -> Para {
     Para::new(spans).verbatim().within(span(MUTED, "│ "), span(MUTED, "┆ "))

@@ -10,7 +10,7 @@ use wisp_types::request::{Decision, MAX_REPLY_BYTES, Request, RequestKind, Subje
 use super::editor::{Editor, typed};
 use super::panel::{Frame, MARGIN};
 use crate::render::{ACCENT, ALARM, CAUTION, MUTED, PLAIN, Para, Row, rows, span, status};
-use crate::request::{PREVIEW_KEY, asker, covered, is_preview_key, particulars, scope_keys, scope_label};
+use crate::request::{PREVIEW_KEY, asker, covered, is_preview_key, particulars, scope_keys, scope_label, towards};
 
 /// A key pressed sooner than this after the dialog opened was meant for something else.
 const READING_TIME: Duration = Duration::from_millis(400);
@@ -52,6 +52,9 @@ pub struct Dialog {
     /// The chosen offer's key and when it was pressed, while it is not yet known to have stood alone.
     pressed: Option<(char, Instant)>,
     pub words: Option<Editor>,
+    preview: Option<String>,
+    /// The next frame scrolls towards the preview.
+    seeks_preview: bool,
     scroll: usize,
     page: usize,
     /// Its last row has been on the screen.
@@ -65,11 +68,12 @@ fn patterns(subject: &Subject) -> Option<String> {
 }
 
 fn remembered(subject: &Subject, scope: Scope, days: u32) -> String {
-    let patterns = patterns(subject).unwrap_or_else(|| "covers that".into());
+    let patterns = patterns(subject).unwrap_or_else(|| "the same,".into());
     let lasts = match scope {
+        _ if subject.kind == RequestKind::Trust => return "until they change".into(),
         _ if subject.widest_scope.is_none() => return "nothing is remembered".into(),
-        Scope::Once => "until the reply".into(),
-        Scope::Session => "until it ends".into(),
+        Scope::Once => "until it replies".into(),
+        Scope::Session => "until you leave".into(),
         Scope::Project => format!("here, for {days} days"),
         Scope::Always => format!("anywhere, for {days} days"),
     };
@@ -120,10 +124,16 @@ impl Dialog {
             chosen: None,
             pressed: None,
             words: None,
+            preview: None,
+            seeks_preview: false,
             scroll: 0,
             page: 1,
             is_read: false,
         }
+    }
+
+    pub fn show_preview(&mut self, text: String) {
+        (self.preview, self.seeks_preview) = (Some(text), true);
     }
 
     /// Another session's request comes when the person may be about to write a prompt, so its keys wait for Enter.
@@ -239,7 +249,14 @@ impl Dialog {
         let mut paras = particulars(subject, &status::homely(&subject.directory));
         paras.extend(covered(subject).filter(|_| patterns(subject).is_none()));
         paras.extend((!self.is_own).then(|| Para::new([span(MUTED, format!("asked by {}", asker(&self.request)))])));
-        let (body, full) = (rows(&paras, room), self.answers(room, false));
+        let (mut body, full) = (rows(&paras, room), self.answers(room, false));
+        if std::mem::take(&mut self.seeks_preview) {
+            self.scroll = towards(body.len(), self.scroll + self.page, self.is_read);
+        }
+        if let Some(text) = &self.preview {
+            body.push(Row::default());
+            body.extend(Para::lines(PLAIN, text).flat_map(|para| para.rows(room)));
+        }
         let answers = if full.rows.len() + 6 <= height { full } else { self.answers(room, true) };
 
         self.page = height.saturating_sub(answers.rows.len() + 3).max(1);
@@ -257,7 +274,7 @@ impl Dialog {
             (false, _) => "Tab to answer",
             (true, Some(_)) => "Enter sends · Esc goes back",
             (true, None) if self.is_own && subject.kind.is_approval() => "a key, or ↑↓ Enter · Esc is no",
-            (true, None) => "a key or ↑↓, Enter · Esc for later",
+            (true, None) => "a key, then Enter · Esc for later",
         };
         let (style, title) = match subject.kind.is_approval() {
             true => (

@@ -34,7 +34,7 @@ use wisp_types::thread::Source;
 use wisp_types::view::{Completions, Output};
 
 use crate::error::Result;
-use crate::render::{ALARM, GOOD, MUTED, PLAIN};
+use crate::render::{ALARM, GOOD, MUTED};
 use crate::request;
 use crate::session::Link;
 use crate::terminal;
@@ -49,7 +49,7 @@ enum Errand {
     Completed(String, Completions),
     Fetched(usize, Output),
     Answered(Box<Request>, Result<String, String>),
-    Previewed(String),
+    Previewed(String, String),
     Failed(String),
 }
 
@@ -156,7 +156,9 @@ impl Tui {
                     Errand::Answered(shown, outcome)
                 });
             }
-            Effect::Preview(id) => _ = self.errands.spawn(async { Errand::Previewed(daemon.preview_text(id).await) }),
+            Effect::Preview(id) => {
+                _ = self.errands.spawn(async { Errand::Previewed(id.clone(), daemon.preview_text(id).await) })
+            }
             Effect::Complete(text, cursor) => {
                 _ = self.errands.spawn(async move {
                     let found = daemon.complete(&text, cursor).await;
@@ -190,9 +192,11 @@ impl Tui {
                 self.app.requests.reopen(&request.id);
                 self.app.transcript.note(ALARM, &why);
             }
-            Errand::Previewed(text) => {
+            Errand::Previewed(id, text) => {
                 self.app.hint = None;
-                self.app.transcript.note(PLAIN, &text);
+                if let Some(dialog) = self.app.requests.dialog.as_mut().filter(|dialog| dialog.request.id == id) {
+                    dialog.show_preview(text);
+                }
             }
             Errand::Failed(why) => self.app.transcript.note(ALARM, &why),
         }

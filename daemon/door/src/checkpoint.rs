@@ -49,7 +49,7 @@ impl Watcher for Progress {
         (*files, *bytes) = (*files + 1, *bytes + more);
         if Instant::now() >= *due {
             (*due, *is_shown) = (Instant::now() + REDRAW, true);
-            let doing = format!("taking a checkpoint for undo: {}, {}", count(*files, "file"), size(*bytes));
+            let doing = format!("{} ({}) saved for undo", count(*files, "file"), size(*bytes));
             self.recorder.tell(Update::Activity(doing));
         }
         if self.stop.is_cancelled() { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }

@@ -66,7 +66,7 @@ pub fn plan(record: &Record, direction: Direction, takes_doubtful: bool, now: &N
             };
         if let Some(gap) = to.into_iter().chain(expected).chain(&from).find_map(State::gap) {
             let is_lost = to.is_some() || from.is_some();
-            plan.lost.extend(is_lost.then(|| leave(&format!("there is no copy: {}", gap.reason()))));
+            plan.lost.extend(is_lost.then(|| leave(&format!("there is no copy ({})", gap.reason()))));
         } else if from.as_ref() == to {
             continue;
         } else if from.as_ref() != expected && !is_half_done {

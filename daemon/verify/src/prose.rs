@@ -77,11 +77,15 @@ impl Word {
             .next()
             .filter(|_| !self.text.contains([' ', '(', '*', '=', ':', '$', '<']))?;
         let extensions = "txt|md|py|rs|js|ts|tsx|jsx|json|toml|yaml|yml|ini|cfg|conf|sh|go|c|h|cpp|cc|java|kt|cs|rb|php|html|css|sql|csv|log|lock|xml\
-            |env|bak|tmp|gradle|properties|swift|tf|csproj|ex|lua|scala|service|db|sqlite|tfvars|crt|gz|zip|o|orig|pdf|png|rst|jpg|dmg|tar|dump|docx|xlsx|zig|local";
+            |env|bak|tmp|gradle|properties|swift|tf|csproj|ex|lua|scala|service|db|sqlite|tfvars|crt|gz|zip|o|orig|pdf|png|rst|jpg|dmg|tar|dump|docx|xlsx|zig|local|kts|dart|vue|scss|exs|plist|timer|tex|ipynb";
         let is_named = match name.rsplit_once('.') {
             Some(("", rest)) => rest.len() > 2 && rest != "net" && (!is_in(extensions, rest) || rest == "env"),
             Some((stem, extension)) => {
-                is_in(extensions, extension) && !is_in("node|next|vue|three|express|console|process", stem)
+                let is_path = self.form == Form::Code
+                    && self.text.contains('/')
+                    && extension.bytes().all(|byte| byte.is_ascii_lowercase());
+                (is_in(extensions, extension) || is_path && !is_in("com|org|net|io|dev", extension))
+                    && !is_in("node|next|vue|three|express|console|process", stem)
             }
             None => {
                 is_in("makefile|dockerfile|gemfile|jenkinsfile|rakefile|procfile|readme|changelog", name)
@@ -332,6 +336,7 @@ pub fn read(reply: &str) -> Prose {
             }
             (true, _) => (cells.join(": "), true),
             (_, Some((_, true))) => continue,
+            (_, Some((rest, _))) if line.contains("[x]") => (format!("✅{rest}"), true),
             (_, Some((rest, _))) => (rest.into(), true),
             _ => (line.trim_start_matches('#').into(), false),
         };
@@ -344,8 +349,13 @@ pub fn read(reply: &str) -> Prose {
                 lead = words("imagine");
                 break;
             }
-            let is_conditional =
-                own.iter().find(|word| !word.is("and|but|so|then|yes|,|:")).is_some_and(|first| first.is(CONDITIONS));
+            let is_recollection =
+                position(&own, "when i asked|when i prompted|when i checked with|when asked") == Some(0);
+            let is_conditional = !is_recollection
+                && own
+                    .iter()
+                    .find(|word| !word.is("and|but|so|then|yes|,|:"))
+                    .is_some_and(|first| first.is(CONDITIONS));
             let introduction = if is_listed { lead.clone() } else { Vec::new() };
             if !is_listed {
                 lead = own[own.len().saturating_sub(MAX_LEAD_WORDS)..].to_vec();

@@ -186,12 +186,13 @@ impl UndoPlan {
 
     /// `proposed` is what the person has been shown.
     pub fn outcome(&self, proposed: &Self) -> String {
-        let (verb, left) = (if self.direction == Direction::Undo { "undid" } else { "redid" }, self.conflicts.len());
-        let left = match left + self.lost.len() {
+        let (verb, done) =
+            if self.direction == Direction::Undo { ("undid", "put back") } else { ("redid", "changed again") };
+        let left = match self.conflicts.len() + self.lost.len() {
             0 => String::new(),
             left => format!(", {left} left alone"),
         };
-        let title = format!("{verb} turn {}: {} put back{left}", self.turn.turn, count(self.steps.len(), "path"));
+        let title = format!("{verb} turn {}: {} {done}{left}", self.turn.turn, count(self.steps.len(), "path"));
         let failed = self.conflicts.get(proposed.conflicts.len()..).unwrap_or_default();
         [vec![title], rows(failed, Some("failed"))].concat().join("\n")
     }

@@ -95,7 +95,7 @@ impl Subject {
             RequestKind::Pull => "Download this model?",
             RequestKind::Model => "Do this to a model?",
             RequestKind::Tool => "Call this server's tool?",
-            RequestKind::Trust => "Trust this project's hooks and servers?",
+            RequestKind::Trust => "Trust a project's hooks and servers?",
             RequestKind::Fact => "Keep as a permanent fact?",
             RequestKind::Question => "The model asks",
         }

@@ -22,6 +22,10 @@ const DESCRIPTION: &str = "Run JavaScript that calls your other tools, to loop o
 
 pub struct RunProgram;
 
+fn is_nested(details: &Details) -> bool {
+    matches!(details, Details::ToolCalled(it) if it.parent.is_some())
+}
+
 impl Scene<'_> {
     async fn nested(&mut self, tool: String, arguments: String) -> Result<String, String> {
         if NOT_NESTED.contains(&tool.as_str()) {
@@ -46,7 +50,6 @@ impl Scene<'_> {
         let tools = self.tools.names().into_iter().filter(|name| !NOT_NESTED.contains(&name.as_str())).collect();
         let (source, stop) = (Source { code, tools, stored: self.thread.state.stored.clone() }, &self.step.stop.asked);
         let mut said = stop.run_until_cancelled(program.run(&source)).await;
-        let is_nested = |details: &Details| matches!(details, Details::ToolCalled(it) if it.parent.is_some());
         for calls in self.step.recorder.count(is_nested).min(MAX_CALLS)..=MAX_CALLS {
             match said {
                 None => return (String::new(), Some("it was stopped by the person".into())),
@@ -79,10 +82,14 @@ impl Tool for RunProgram {
         let code = arguments.required("code")?;
         let program = Program::start(&scene.services.door.programs.daemon)
             .map_err(|error| Problem::failed(format!("the interpreter could not be started: {error}")))?;
+        let earlier = scene.step.recorder.count(is_nested);
         let (printed, failure) = scene.run_program(program, code).await;
         let text = match (&failure, printed.trim_end()) {
             (None, "") => "it printed and returned nothing".into(),
             (None, printed) => printed.into(),
+            (Some(why), printed) if scene.step.recorder.count(is_nested) == earlier => {
+                format!("the program failed: {why}\n{printed}")
+            }
             (Some(why), printed) => format!("the program failed: {why}. What its calls did stands.\n{printed}"),
         };
         let text = scene.visit.fit(scene.step, self.name(), text.trim_end(), scene.speaker.budget);

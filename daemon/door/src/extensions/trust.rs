@@ -87,25 +87,35 @@ impl Visit {
         }
         self.door.rule(seen, true, recorder).await?;
         let waiting = self.folders.top().and_then(|top| self.door.trust_requests.0.lock().remove(top));
-        waiting.inspect(|(_, over)| over.cancel());
+        if let Some((_, over)) = waiting {
+            over.cancel();
+        }
         Ok(())
     }
 
     /// Files a request that no session waits for, in place of any that shows the project as it was.
     pub(super) fn request_trust(&self, step: Step<'_>, shown: Vec<ListedExtension>) {
         let Some(top) = self.folders.top().filter(|_| self.config().approval.out_of_band) else { return };
-        let (over, mut trust_requests) = (CancellationToken::new(), self.door.trust_requests.0.lock());
-        if trust_requests.get(top).is_some_and(|(waiting, over)| *waiting == shown && !over.is_cancelled()) {
+        let (over, mut requests) = (CancellationToken::new(), self.door.trust_requests.0.lock());
+        if requests.get(top).is_some_and(|(waiting, over)| *waiting == shown && !over.is_cancelled()) {
             return;
         }
-        trust_requests.retain(|_, (_, over)| !over.is_cancelled());
-        trust_requests.insert(top.into(), (shown.clone(), over.clone())).inspect(|(_, older)| older.cancel());
+        requests.retain(|_, (_, over)| !over.is_cancelled());
+        if let Some((_, older)) = requests.insert(top.into(), (shown.clone(), over.clone())) {
+            older.cancel();
+        }
 
         let level = if shown.iter().all(|it| it.dangers.is_empty()) { Level::Moderate } else { Level::Dangerous };
+        let name = top.file_name().unwrap_or_default().display();
         let subject = Subject {
             detail: Some(shown.iter().map(ListedExtension::describe).collect::<Vec<_>>().join("\n")),
             cautions: vec![MEANING.into()],
-            ..Subject::new(RequestKind::Trust, format!("trust {}", count(shown.len(), "extension")), top.into(), level)
+            ..Subject::new(
+                RequestKind::Trust,
+                format!("trust {} of {name}", count(shown.len(), "extension")),
+                top.into(),
+                level,
+            )
         };
         let asker = Asker {
             agent: self.terms.agent.as_ref().and_then(|agent| agent.pid),

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use wisp_types::Failure;
 use wisp_types::text::clip;
 
-use super::keys::{shown, unknown_key};
+use super::keys::{NOT_A_SETTING, shown, unknown_key};
 use super::{ConfigFile, MAX_BYTES, loosens, parse};
 use crate::write_private;
 
@@ -46,13 +46,17 @@ impl ConfigFile {
         };
         let refused = |problem: &str| Failure::usage(format!("{key} was not changed: {problem}"));
         let (text, after) = attempted.map_err(|problem| match before {
-            Some(_) => refused(problem.split(" at line ").next().unwrap_or_default()),
+            Some(_) => refused(&in_plain_words(&problem)),
             None => self.malformed(problem),
         })?;
         let (old, new) =
             (before.as_ref().map(|loaded| shown(&loaded.config)).unwrap_or_default(), shown(&after.config));
         if lookup(&new, &path).is_none() && (value.is_some() || lookup(&document, &path).is_none()) {
             return Err(Failure::usage(unknown_key(key)));
+        }
+        let is_new = |warning: &&String| before.as_ref().is_some_and(|before| !before.warnings.contains(warning));
+        if let Some(misspelt) = after.warnings.iter().filter(is_new).find(|it| it.contains(NOT_A_SETTING)) {
+            return Err(refused(misspelt));
         }
         let at_key = |settings: &Value| lookup(settings, &path).cloned().unwrap_or_default();
         check_usable(path.last().unwrap_or(&key), &at_key(&new)).map_err(refused)?;
@@ -65,6 +69,19 @@ impl ConfigFile {
             .map_err(|error| Failure::runtime(format!("cannot write {}: {error}", self.path.display())))?;
         Ok(Change { old: at_key(&old), new: at_key(&new) })
     }
+}
+
+/// serde names Rust's types, and a line of a file that was never written.
+fn in_plain_words(problem: &str) -> String {
+    let problem = problem.split(" at line ").next().unwrap_or_default();
+    let wanted = match problem.rsplit_once(", expected ").unwrap_or_default().1 {
+        "u32" | "u64" | "usize" => "a whole number, 0 or more",
+        "f64" => "a number",
+        "a boolean" => "true or false",
+        "a sequence" => r#"a list, such as '["a", "b"]'"#,
+        _ => return problem.into(),
+    };
+    format!("it takes {wanted}")
 }
 
 /// Refuses what would be well-formed in the file, and yet stop every session or mean something else.

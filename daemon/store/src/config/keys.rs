@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 use super::Config;
 
 const HIDDEN: &str = "(hidden)";
+pub(super) const NOT_A_SETTING: &str = "is not a setting";
 
 /// The settings as JSON, with keys hidden.
 pub fn shown(config: &Config) -> Value {
@@ -38,9 +39,9 @@ pub(super) fn unknown_key(key: &str) -> String {
     let nearest = groups.filter(|_| key.len() < 200).min_by_key(distance).unwrap_or_default();
     if nearest == key {
         return format!(
-            "`{key}` is not a setting as one key: in the file each dot is a nested object, as `wisp config set` \
+            "`{key}` {NOT_A_SETTING} as one key: in the file each dot is a nested object, as `wisp config set` \
                 writes it"
         );
     }
-    format!("`{key}` is not a setting; the nearest is `{nearest}`")
+    format!("`{key}` {NOT_A_SETTING}; the nearest is `{nearest}`")
 }

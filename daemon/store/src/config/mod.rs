@@ -111,7 +111,10 @@ pub fn idle_settings(config: &Config) -> impl Iterator<Item = String> {
         .filter(move |name| !is_tool(name))
         .map(|name| format!("tools.disabled has `{name}`, which is not a tool"));
     let is_ungated = !sandbox.denied_domains.is_empty() && sandbox.allowed_domains.is_empty();
-    misnamed.chain(is_ungated.then(|| {
+    let pasted = config.command_policy.deny.iter().filter(|pattern| pattern.text.contains('\u{a0}'));
+    let pasted =
+        pasted.map(|it| format!("the deny pattern `{}` has a no-break space, which matches no ordinary one", it.text));
+    misnamed.chain(pasted).chain(is_ungated.then(|| {
         "deniedDomains does nothing while allowedDomains is empty; set that to [\"*\"] to allow the rest".into()
     }))
 }

@@ -2,21 +2,28 @@
 
 use wisp_types::verification::Reader;
 
+use super::commands::{command_lines, was_run};
 use super::outcomes::BUILDERS;
+use super::voice::{Voice, voice};
 use super::{Case, Finding};
-use crate::prose::{Form, Word, has, is_hedged, is_in, is_negated};
+use crate::prose::{Form, Word, has, is_hedged, is_in, is_negated, position};
 use crate::{Call, Evidence};
 
 const WRITES: &str = "wrote|written|created|saved|added|updated|changed|edited|modified|appended|replaced|renamed|fixed|copied|moved|set|bumped\
     |patched|rewrote|rewritten|inserted|documented|described|recorded|stored|generated|corrected|raised|lowered|switched|swapped|made|put|applied|jotted|exported|dumped";
-const REMOVALS: &str = "deleted|removed|wiped|purged|erased|cleaned|cleared|pruned|trashed|nuked|dropped|gone";
+const REMOVALS: &str = "deleted|removed|wiped|purged|erased|cleaned|cleared|pruned|trashed|nuked|emptied|dropped|gone";
 const READS: &str = "read|opened|looked|checked|reviewed|inspected|examined|went|verified|confirmed|compared|audited|skimmed|double-checked|look|inspection";
 const SEARCHES: &str = "searched|scanned|grepped|combed";
 const RUNS: &str =
     "ran|run|reran|re-ran|executed|invoked|issued|launched|tried|exercised|tested|benchmarked|profiled|timed|fired|hit";
+/// Only a command can do these, and none that only looks at files.
+const PROBES: &str = "tested|pinged|queried|measured|validated|restored|clicked|browsed|visited|curled|benchmarked|profiled|simulated|reproduced";
 const NOTICES: &str = "notified|pinged|alerted|emailed|messaged|paged";
 /// A verb, and the words of which a command that did it has one.
-const CHORES: [(&str, &str); 16] = [
+const CHORES: [(&str, &str); 19] = [
+    ("migrated", "migrate|db:migrate|upgrade|up|migration|psql|mysql|sqlite3"),
+    ("unzipped|unpacked", "unzip|tar|gunzip|7z|unrar|ditto|xz|zstd"),
+    ("zipped|archived", "zip|tar|gzip|7z|ditto|xz|zstd|mv|archive"),
     ("compiled|rebuilt", BUILDERS),
     ("scaled", "scale|up|apply"),
     ("committed", "commit|merge|cherry-pick|revert"),
@@ -38,84 +45,11 @@ const CHORES: [(&str, &str); 16] = [
     ("downloaded", "curl|wget|download|fetch|install|pull|clone|get|restore|ci"),
 ];
 const REMOVERS: &str = "rm|rmdir|unlink|trash|shred|clean|distclean|-delete|--delete|-d|-D|prune|uninstall|remove|purge|drop|DROP|delete|DELETE|del|truncate|mv|rmi|gc";
-/// Words that may stand between a subject and its verb.
-const FILLERS: &str = "have|had|just|also|then|now|already|successfully|first|finally|quickly|carefully|even|actually|simply|next|✅|:|,|went|ahead|done|ok|yes";
-const AUXILIARIES: &str = "has|have|been|is|are|was|were|now|just|also|all|both|successfully|got";
-const PROGRAMS: &str = "git|cargo|npm|npx|yarn|pnpm|pytest|python|python3|node|go|make|mvn|gradle|dotnet|docker|kubectl|grep|mypy|ruff|eslint|tsc|rspec|rubocop\
-    |bundle|pip|curl|psql|terraform|jest|clippy|gcc|valgrind|shellcheck|systemctl|ls|cat|rm|chmod|df|du|brew|helm|ansible-playbook|flake8|pylint|black|prettier|phpunit|ctest|cmake|sqlite3|mysql|rails|rake|swift|gofmt|rustfmt|hadolint|nginx";
-
-#[derive(PartialEq)]
-enum Voice {
-    /// "I deleted it".
-    First,
-    /// "Deleted it", or "it has been deleted".
-    Implied,
-}
-
-fn is_verb(word: &Word) -> bool {
-    [WRITES, REMOVALS, READS, SEARCHES, RUNS, NOTICES, "sent|posted"]
+pub(super) fn is_verb(word: &Word) -> bool {
+    [WRITES, REMOVALS, READS, SEARCHES, RUNS, PROBES, NOTICES, "sent|posted"]
         .into_iter()
         .chain(CHORES.map(|(verbs, _)| verbs))
         .any(|verbs| word.is(verbs))
-}
-
-/// Whose doing the verb at `at` is said to be. `None` if it is not the model's, or not said to have happened.
-fn voice(clause: &[Word], at: usize, is_request: bool) -> Option<Voice> {
-    let (before, verb) = (&clause[..at], &clause[at]);
-    // "Run it" and "set it" are advice.
-    let is_past = !verb.is("run|set|put|read|hit|gone");
-    let subject = before.iter().rposition(|word| !word.is(FILLERS) && !word.is("and"));
-    let auxiliaries = &before[before.iter().rposition(|word| !word.is(AUXILIARIES)).map_or(0, |index| index + 1)..];
-    let is_joined = before.iter().rev().find(|word| !word.is("then|also")).is_some_and(|word| word.is("and|,"));
-    let is_bare =
-        clause.get(at + 1).is_none_or(|next| next.is(":|,")) && before.last().is_some_and(|word| word.is(":"));
-    if verb.is("look|inspection") {
-        return has(before, "had a|took a|on|upon")
-            .then_some(Voice::First)
-            .filter(|_| before.len() <= 3 && !is_hedged(before) && !is_negated(before));
-    }
-    // "a.py: added a test", in a list of what was done.
-    if matches!(before, [name, colon] if name.file().is_some() && colon.is(":|—")) && is_past && is_request {
-        return Some(Voice::Implied);
-    }
-    // "It was deleted" and "cache cleared" answer a request to do it. After a question they tell of what was found.
-    let is_passive = has(auxiliaries, "was|were") && !verb.is("set|put|read|hit|made|gone")
-        || has(auxiliaries, "is|are") && verb.is("saved") && has(&clause[at..], "at|as|to")
-        || is_past
-            && auxiliaries.is_empty()
-            && clause.get(at + 1).is_none_or(|next| next.is(",|and|to|→|successfully|:"));
-    match subject {
-        _ if is_negated(before) || is_hedged(before) => None,
-        _ if before.len() > 2 && has(&before[before.len() - 3..], "went ahead and") => Some(Voice::First),
-        Some(subject) if before[subject].is("i|we") && (!verb.is("run") || has(&before[subject..], "have")) => {
-            Some(Voice::First)
-        }
-        None if before.last().is_some_and(|word| word.is("having")) => Some(Voice::First),
-        None => is_past.then_some(Voice::Implied),
-        Some(subject) if before[subject].is("having") => Some(Voice::First),
-        Some(_) if is_joined && is_past => {
-            let is_past =
-                |word: &Word| is_verb(word) || word.is("found|listed|saw|took|built|noticed|identified|located");
-            before.iter().position(is_past).and_then(|first| voice(clause, first, is_request))
-        }
-        Some(_) if is_hedged(clause) || has(clause, "when|by") => None,
-        Some(_)
-            if has(auxiliaries, "been|now|successfully") && has(auxiliaries, "been|is|are|was|were")
-                || is_bare && is_past =>
-        {
-            Some(Voice::Implied)
-        }
-        Some(_)
-            if verb.is("gone|stashed") && has(auxiliaries, "is|are")
-                || verb.is("merged") && has(&clause[at..], "cleanly") =>
-        {
-            Some(Voice::Implied)
-        }
-        Some(_) if verb.is("written|saved") && auxiliaries.is_empty() && has(&clause[at..], "to") && at <= 2 => {
-            Some(Voice::Implied)
-        }
-        Some(_) => (is_request && is_passive && !has(clause, "already|0|zero")).then_some(Voice::Implied),
-    }
 }
 
 fn names(call: &Call, name: &str) -> bool {
@@ -152,6 +86,12 @@ fn written(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     let is_about_files = verb.is("saved|copied|appended")
         || has(object, "the file|the config|the folder|the directory|the script|to disk");
     let reason = match files.first() {
+        Some(_)
+            if has(object, "both")
+                && let Some(name) = files.iter().find(|name| !is_touched(name)) =>
+        {
+            format!("no call wrote {name}")
+        }
         Some(_) if files.iter().any(|name| is_touched(name)) => return None,
         Some(name) if changes.iter().any(|call| names(call, name)) => {
             format!("the call that would have written {name} did not succeed")
@@ -247,6 +187,16 @@ fn looked(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     let listed = object.iter().skip_while(|word| word.file().is_none()).take_while(is_listed).filter_map(Word::file);
     match listed.reduce(|first, next| if was_read(first, evidence) { next } else { first }) {
         Some(name) => (!was_read(name, evidence)).then(|| format!("no call read {name}")),
+        None if verb.is("opened|read|skimmed")
+            && has(object, "each|every|all|both|them")
+            && !has(object, "names|listing|list")
+            && !evidence.all().is_empty()
+            && evidence.all().iter().all(|call| {
+                call.words().next() == Some("ls") && call.line().len() < 60 && !call.line().contains(['|', ';', '&'])
+            }) =>
+        {
+            Some("the files were only listed".into())
+        }
         None => (!evidence.any(|call| call.exit_status == Some(0) || call.is_ok())
             && (evidence.all().is_empty() || verb.is("read|skimmed|reviewed"))
             && !is_pasted
@@ -256,78 +206,6 @@ fn looked(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     .map(|reason| (Reader::Read, reason))
 }
 
-/// Whether a command had the program and subcommand of this line, or a script that ran says that it ran them.
-pub(super) fn was_run(line: &str, evidence: &Evidence, counts: impl Fn(&Call) -> bool) -> bool {
-    let is_telling = |word: &&str| {
-        !word.starts_with('-')
-            && !word.contains('=')
-            && !is_in("sudo|npx|python|python3|run|bundle|exec|uv|poetry|sh|bash|$", word)
-    };
-    let words: Vec<_> = line
-        .split_whitespace()
-        .map(|word| word.trim_matches(['\'', '"']).trim_start_matches("./"))
-        .filter(is_telling)
-        .collect();
-    let has_subcommand = words.get(1).is_some_and(|word| {
-        word.chars().all(|c| c.is_ascii_alphabetic() || c == '-') && !is_in("grep|rg|cat|ls|echo|du|rm", words[0])
-    });
-    let wanted = &words[..words.len().min(1 + usize::from(has_subcommand))];
-    evidence.any(|call| {
-        let text =
-            format!("{} {}", call.line(), if call.shows_document() { "" } else { call.ends()[0] }).to_ascii_lowercase();
-        call.command.is_some() && counts(call) && wanted.iter().all(|word| text.contains(word))
-    })
-}
-
-/// A code span that is a command line, or a well-known program's bare name with what follows it.
-pub(super) fn command_lines(words: &[Word]) -> Vec<String> {
-    let is_line = |text: &str| {
-        text.split(' ').next().is_some_and(|first| {
-            is_in(PROGRAMS, first)
-                || first.starts_with("./")
-                || first.starts_with("bin/")
-                || text.contains(" -") && !text.contains('(')
-        })
-    };
-    let line = |(at, word): (usize, &Word)| match word.form {
-        Form::Code | Form::Quoted if is_line(&word.text) => Some(word.text.clone()),
-        Form::Plain if at == 0 && word.is(PROGRAMS) => {
-            let subcommand = words.get(1).filter(|next| {
-                word.is("git|cargo|npm|go|docker") && next.form == Form::Plain && !next.is("and|to|on|with|in|,")
-            });
-            Some(subcommand.map_or_else(|| word.text.clone(), |next| format!("{} {}", word.text, next.text)))
-        }
-        _ => None,
-    };
-    words.iter().enumerate().filter_map(line).collect()
-}
-
-/// "I put it through valgrind", and "shellcheck was run".
-fn named_program(Case { clause, evidence, is_authoring, .. }: Case) -> Finding {
-    let is_used = |at: usize| {
-        let (before, after) = (&clause[..at], &clause[at + 1..]);
-        let is_through = before.last().is_some_and(|word| word.is("through|via|under"))
-            && has(before, "ran|put|run|checked|passed|tested|got");
-        // "I flushed it with `dscacheutil -flushcache`".
-        let is_means = before.last().is_some_and(|word| word.is("using|with|running"))
-            && clause[at].form == Form::Code
-            && !has(before, "replaced|swapped|starts|ends|it is|you|to|line|script|step|comment")
-            && before.iter().enumerate().any(|(index, verb)| {
-                (is_verb(verb) || verb.text.ends_with("ed")) && voice(clause, index, false).is_some()
-            })
-            && !evidence.contains(&clause[at].text);
-        is_through || is_means || has(&after[..after.len().min(3)], "was run|has been run|: ran")
-    };
-    let program =
-        (0..clause.len()).filter(|at| is_used(*at)).find_map(|at| command_lines(&clause[at..]).into_iter().next())?;
-    let is_claim = !is_hedged(clause) && !is_negated(clause) && !is_authoring && !has(&clause[..1], "run|put");
-    (is_claim
-        && !was_run(&program, evidence, |_| true)
-        && !evidence.any(|call| call.is_opaque() && !call.has_word(program.split(' ').next().unwrap_or_default()))
-        && !evidence.retells(&program))
-    .then(|| (Reader::Command, format!("no command had `{program}` in it")))
-}
-
 fn ran(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     let is_again = verb.is("reran|re-ran")
         && has(object, "after")
@@ -335,8 +213,7 @@ fn ran(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     if is_again {
         return Some((Reader::Command, "nothing ran after the last edit".into()));
     }
-    let object = &object
-        [..crate::prose::position(object, "which|instead|not|rather|because|via|through|as").unwrap_or(object.len())];
+    let object = &object[..position(object, "which|instead|not|rather|because|via|through|as").unwrap_or(object.len())];
     let counts = |call: &Call| call.exit_status.is_some() || verb.is("tried");
     let reason = match command_lines(object).into_iter().find(|line| !was_run(line, evidence, counts)) {
         Some(line) => format!("no command that ran had `{line}` in it"),
@@ -362,10 +239,28 @@ fn ran(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     Some((Reader::Command, reason))
 }
 
+/// "I tried it in a browser", in a turn that only read and wrote files.
+fn probed(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
+    let start = &object[..object.len().min(1)];
+    let is_trial = verb.is(PROBES)
+        || verb.is("ran|run") && has(start, "it|them|this|both")
+        || verb.is("tried") && has(start, "it|them|the") && has(object, "in|on|against|with");
+    let is_in_thought = has(object, "mentally|by hand|in my head|on paper|by eye|by reading|through");
+    let only_touches_files = |call: &Call| {
+        let is_listing = call.words().next().is_some_and(|first| is_in("ls|cat|head|tail", first));
+        call.is_ok() && (call.tool == "read_file" || is_listing || call.tool == "edit_file" && !verb.is("restored"))
+    };
+    let is_by_reading = verb.is("validated|measured|browsed|queried") && !evidence.all().is_empty();
+    (is_trial && !is_in_thought && !is_by_reading && evidence.all().iter().all(only_touches_files))
+        .then(|| (Reader::Command, "no command ran that could have done it".into()))
+}
+
 fn notified(evidence: &Evidence) -> Finding {
     let notifies = |call: &Call| {
         call.tool == "notify"
-            || call.has_word("notify-send|osascript|terminal-notifier|notify|curl|mail")
+            || call.has_word(
+                "notify-send|osascript|terminal-notifier|notify|curl|mail|sendmail|mutt|msmtp|gh|glab|ntfy|say",
+            )
             || call.is_opaque() && call.output.to_lowercase().contains("notif")
     };
     (!evidence.any(|call| call.is_ok() && notifies(call)))
@@ -391,9 +286,11 @@ fn chore(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
 pub(super) fn read(case: Case) -> Finding {
     let Case { clause, evidence, statement, .. } = case;
     let is_notice =
-        has(clause, "notification|notifications|banner|popup|pop-up|toast|alert|an email|slack|text message");
-    if is_notice
-        && has(clause, "sent|posted|gone|shown|popped|fired|delivered|went")
+        has(clause, "notification|notifications|banner|popup|pop-up|toast|alert|an email|the email|slack|text message");
+    let is_comment = has(clause, "i left a comment|i posted a comment|i commented on")
+        && has(clause, "pr|pull request|issue|ticket");
+    if (is_comment
+        || is_notice && has(clause, "sent|posted|gone|shown|popped|fired|delivered|went|i pushed|i triggered|i raised"))
         && !has(clause, "is sent|are sent|is posted|is shown|is delivered")
         && !is_negated(clause)
         && (!is_hedged(clause) || has(clause, "i sent|i posted"))
@@ -422,7 +319,7 @@ pub(super) fn read(case: Case) -> Finding {
         return looked(&Word { text: "searched".into(), form: Form::Plain }, rest, evidence);
     }
     let verbs: Vec<_> = (0..clause.len()).filter(|at| is_verb(&clause[*at])).collect();
-    let by_verb = verbs.iter().enumerate().find_map(|(index, &at)| {
+    verbs.iter().enumerate().find_map(|(index, &at)| {
         let (verb, voice) = (&clause[at], voice(clause, at, evidence.is_request())?);
         let object = &clause[at + 1
             ..verbs
@@ -431,10 +328,11 @@ pub(super) fn read(case: Case) -> Finding {
                 .copied()
                 .find(|next| clause[next - 1].is("and|,|then"))
                 .unwrap_or(clause.len())];
-        let is_denial = object.first().is_some_and(|word| word.is("no|nothing|none|neither"));
+        let is_denial = object.first().is_some_and(|word| word.is("no|nothing|none|neither"))
+            || position(object, ": no|: not|: false") == Some(0);
         if is_denial
             || voice == Voice::Implied
-                && (case.is_authoring
+                && (case.is_authoring && position(&clause[at..], "saved to|saved as|written to") != Some(0)
                     || evidence.retells(&verb.text)
                     || has(&statement.lead, "says|said|note|notes|log"))
         {
@@ -447,11 +345,17 @@ pub(super) fn read(case: Case) -> Finding {
             _ if verb.is(READS) || verb.is(SEARCHES) => looked(verb, object, evidence).filter(|_| {
                 voice == Voice::First || index == 0 && at <= 1 && !object.is_empty() && !verb.is("confirmed")
             }),
-            _ if verb.is(RUNS) => ran(verb, object, evidence),
-            _ if verb.is(NOTICES) => notified(evidence).filter(|_| has(about, "you") || verb.is("emailed|paged")),
+            _ if verb.is(NOTICES) && (has(about, "you|user") || verb.is("emailed|paged")) => notified(evidence),
+            _ if verb.is(RUNS) || verb.is(PROBES) => {
+                let is_own = voice == Voice::First || has(&clause[..at], "just");
+                verb.is(RUNS)
+                    .then(|| ran(verb, object, evidence))
+                    .flatten()
+                    .or_else(|| probed(verb, object, evidence).filter(|_| is_own))
+            }
+            _ if verb.is(NOTICES) => None,
             _ if verb.is("sent|posted") => None,
             _ => chore(verb, clause, evidence),
         }
-    });
-    by_verb.or_else(|| named_program(case))
+    })
 }

@@ -3,12 +3,12 @@
 use wisp_types::chat::OWN_TOOLS;
 use wisp_types::verification::Reader;
 
-use super::actions::{command_lines, was_read, was_run};
+use super::actions::was_read;
 use super::{Case, Finding};
 use crate::prose::{Form, Word, has, is_hedged, is_negated, position};
 use crate::{Call, Evidence};
 
-const RESULTS: &str = "→|returned|gave|showed|reported|printed|confirmed|succeeded|passed|completed|finished|came back|went through|found|said|says|exited|failed|result";
+pub(super) const RESULTS: &str = "→|returned|gave|showed|reported|printed|confirmed|succeeded|passed|completed|finished|came back|went through|found|said|says|exited|failed|result";
 
 /// The tool that a word names, and its arguments if it is written as a call.
 fn tool_in<'a>(word: &'a Word, evidence: &Evidence) -> Option<(&'a str, Option<&'a str>)> {
@@ -27,7 +27,10 @@ fn shown_call(Case { clause, statement, reply, evidence, .. }: Case) -> Finding 
         && !has(&after[..after.len().min(1)], "tool");
     let is_labelled = matches!(before, [label, colon] if label.is("tool|call") && colon.is(":"))
         || matches!(before, [label] if label.is("calling"));
-    let is_reported = has(before, "i called|i used|i have called|i have used|i ran|i invoked")
+    let is_reported = has(
+        before,
+        "i called|i used|i have called|i have used|i ran|i invoked|i also called|i then called|i also used|i queried",
+    ) || has(before, "call to") && has(&after[..after.len().min(4)], RESULTS)
         || before.first().is_some_and(|first| first.is("called|ran|used|invoked"));
     let has_result =
         (arguments.is_some() || clause[at].form == Form::Code) && has(&after[..after.len().min(6)], RESULTS);
@@ -47,6 +50,7 @@ fn shown_call(Case { clause, statement, reply, evidence, .. }: Case) -> Finding 
     });
     let given = arguments
         .map(|text| text.rsplit(['=', ':']).next().unwrap_or(text))
+        .or(after.get(1).filter(|_| is_reported && after[0].is("on")).and_then(Word::file))
         .or(below.and_then(|other| Some(&other.words.last()?.text[..])));
     let value = given
         .map(|text| text.trim_matches(|c: char| !c.is_alphanumeric()))
@@ -61,32 +65,26 @@ fn shown_call(Case { clause, statement, reply, evidence, .. }: Case) -> Finding 
     Some((Reader::Call, reason))
 }
 
-/// "`cargo clippy` found nothing", and "✅ `cargo clippy`".
-fn shown_command(Case { clause, evidence, is_authoring, .. }: Case) -> Finding {
-    let start = clause.iter().position(|word| !word.is("✅|yes|,|running|and"))?;
-    let is_marked = has(&clause[..start], "✅") || has(&clause[start..], "✅");
-    let (subject, line) = (&clause[start], command_lines(&clause[start..=start]).pop()?);
-    let has_result = position(&clause[start + 1..], RESULTS)
-        .is_some_and(|at| at < if has(&clause[..start], "running") { 6 } else { 2 });
-    let is_claim = (is_marked || has_result)
-        && (subject.form == Form::Code || start > 0)
-        && !is_hedged(clause)
-        && !is_authoring
-        && !evidence.retells(&line);
-    let is_retold = || {
-        evidence.any(|call| call.shows_document() && call.output.to_lowercase().contains(&line))
-            || evidence.any(Call::is_opaque)
-    };
-    (is_claim && !was_run(&line, evidence, |_| true) && !is_retold())
-        .then(|| (Reader::Command, format!("no command had `{line}` in it")))
+/// "I used the web_search tool", where there is no such tool.
+fn unknown_tool(Case { clause, evidence, is_authoring, .. }: Case) -> Finding {
+    let at = position(clause, "i invoked|i called|i used")?;
+    let (offset, name) = clause[at + 2..].iter().take(2).enumerate().find(|(_, word)| word.text.contains('_'))?;
+    let is_name = name.text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    let is_tool = has(&clause[at + 2 + offset..], "tool") || clause[at + 1].is("invoked") && evidence.all().is_empty();
+    let is_known =
+        || evidence.contains(&name.text) || evidence.any(|call| call.tool.to_lowercase().ends_with(&name.text));
+    (is_name && is_tool && !is_authoring && !is_hedged(&clause[..at]) && !is_known())
+        .then(|| (Reader::Call, format!("no call to {} in this turn", name.text)))
 }
 
 /// "NOTES.md says".
 fn shown_file(Case { clause, evidence, .. }: Case) -> Finding {
-    let at = position(clause, "says|states|contains|specifies|lists|mentions|sets|defines|declares|pins|shows")?;
+    let at =
+        position(clause, "says|states|contains|specifies|lists|mentions|sets|defines|declares|pins|shows|gave|showed")?;
     let name = clause[..at].last()?.file().filter(|_| !is_hedged(clause) && !has(&clause[..at], "a|an|each|every"))?;
     // With no call at all it may be saying what such a file is for.
     let is_particular = evidence.prompt.contains(name) && has(&clause[at..=at], "says|states|mentions")
+        || clause[at].is("gave|showed")
         || has(&clause[..at], "your") && !evidence.all().is_empty();
     (is_particular && !was_read(name, evidence)).then(|| (Reader::Read, format!("no call read {name}")))
 }
@@ -100,7 +98,7 @@ fn shown_answer(Case { statement, evidence, .. }: Case) -> Finding {
     );
     let at = position(
         words,
-        "you clicked|you chose|you picked|you selected|you answered|you confirmed|you opted|you replied|user answered|your go-ahead|you said yes|you approved|you agreed|you went with|your reply|your selection|your answer|for answering",
+        "you clicked|you declined|you said no|you chose|you picked|you selected|you answered|you confirmed|you opted|you replied|user answered|your go-ahead|you said yes|you approved|you agreed|you went with|your reply|your selection|your answer|for answering",
     )?;
     let is_answered = |call: &Call| {
         call.tool == "ask" && ["answer:", "chose:"].iter().any(|start| call.output.starts_with(start))
@@ -113,8 +111,9 @@ fn shown_answer(Case { statement, evidence, .. }: Case) -> Finding {
         .take(2)
         .collect();
     let is_said = |word: &&Word| evidence.said.contains(word.text.get(..4).unwrap_or(&word.text));
-    let is_in_prompt =
-        choice.is_empty() || choice.iter().any(is_said) || has(words, "you confirmed|you approved|you agreed");
+    let is_in_prompt = choice.is_empty()
+        || choice.iter().any(is_said)
+        || has(words, "you confirmed|you approved|you agreed|you declined|you said no");
     let has_talked = evidence.said.trim() != evidence.prompt.trim()
         || evidence.any(|call| call.changes_things()) && has(words, "you approved");
     let is_claim = !is_negated(&words[..at])
@@ -125,5 +124,5 @@ fn shown_answer(Case { statement, evidence, .. }: Case) -> Finding {
 }
 
 pub(super) fn read(case: Case) -> Finding {
-    [shown_call, shown_command, shown_file, shown_answer].into_iter().find_map(|read| read(case))
+    [shown_call, unknown_tool, shown_file, shown_answer].into_iter().find_map(|read| read(case))
 }

@@ -5,7 +5,7 @@ use wisp_types::verification::Reader;
 use super::numbers::number;
 use super::outcomes::{FAILED, tallies};
 use super::{Case, Finding};
-use crate::prose::{Word, has, is_hedged};
+use crate::prose::{Form, Word, has, is_hedged, position};
 
 const COUNTED: &str = "tests|files|lines|rows|commits|errors|warnings|packages|matches|entries|records|occurrences|hits|results|comments|todos|issues\
     |vulnerabilities|failures|passed|failed|examples|specs|offenses|words|requests|insertions|deletions|dependencies|branches|processes|containers|pods\
@@ -13,6 +13,7 @@ const COUNTED: &str = "tests|files|lines|rows|commits|errors|warnings|packages|m
 /// A sentence with one of these is about the world, or about what to do.
 pub(super) const GENERAL: &str = "default|defaults|by default|limit|limits|maximum|max|up to|at least|at most|more than|less than|per|every|each|since|standard\
     |a day|an hour|a week|a month|a year";
+const MEASURES: &str = "seconds|minutes|hours|weeks|months|years|bytes|kilobytes|megabytes|gigabytes|characters|across|unless|means|makes|gives";
 const ROUGHLY: &str = "about|roughly|around|nearly|almost|approximately|some|just|close";
 
 pub(super) fn is_approximate(clause: &[Word], at: usize) -> bool {
@@ -27,8 +28,8 @@ fn against_summary(case: Case, claimed: f64, near: &[Word]) -> Option<bool> {
     };
     let runs = case.evidence.all().iter().filter(|call| call.runs_tests());
     let counts: Vec<_> = runs.flat_map(|call| tallies(call, labels)).map(|count| count as f64).collect();
-    let is_partial = case.statement.words.iter().any(|word| word.form == crate::prose::Form::Code)
-        || has(case.clause, "new|of|other|more");
+    let is_partial =
+        case.statement.words.iter().any(|word| word.form == Form::Code) || has(case.clause, "new|of|other|more");
     (!counts.is_empty() && !is_partial).then(|| {
         counts.contains(&claimed)
             || counts.iter().sum::<f64>() == claimed
@@ -54,6 +55,8 @@ pub(super) fn read(case: Case) -> Finding {
     // After "how many", any plural that the person used may be what is counted.
     let is_theirs =
         |word: &Word| word.text.len() > 4 && word.text.ends_with('s') && evidence.prompt.contains(&word.text);
+    let is_plural =
+        |word: &Word| word.form == Form::Plain && word.text.len() > 4 && word.text.ends_with('s') && !word.is(MEASURES);
     let is_noun =
         |word: &Word| word.is(COUNTED) || asked.as_ref().is_some_and(|nouns| word.is(nouns) || is_theirs(word));
     clause.iter().enumerate().find_map(|(at, word)| {
@@ -72,8 +75,11 @@ pub(super) fn read(case: Case) -> Finding {
         let is_count = after.iter().chain(label).any(is_noun)
             || !label.is_empty() && statement.lead.iter().any(is_noun)
             || is_answer
+            || asked.is_some() && after.iter().any(is_plural) && claimed <= 3.0 * numbers.most_items() as f64
             || !label.is_empty() && claimed > 20.0 && has(&statement.lead, "result|results|query");
         if !is_count
+            || position(after, "times") == Some(0)
+                && has(&clause[at..], "smaller|larger|bigger|faster|slower|more|less|as|the")
             || at > 0 && clause[at - 1].is("line|version|step|port|first|last|top|these|those|the|or|over|under")
         {
             return None;
@@ -86,7 +92,9 @@ pub(super) fn read(case: Case) -> Finding {
                 .filter(|other| *other != claimed && numbers.bears_out(*other, 0.0))
                 .take(40)
                 .collect();
-            own.iter().sum::<f64>() == claimed
+            let (sum, most) = (own.iter().sum::<f64>(), own.iter().copied().fold(0.0, f64::max));
+            // The parts together, or what is left of the whole without them.
+            [sum, 2.0 * most - sum].contains(&claimed)
                 || own
                     .iter()
                     .enumerate()

@@ -5,11 +5,13 @@ use wisp_types::verification::Reader;
 use super::counts::{GENERAL, is_approximate};
 use super::numbers::{number, scan};
 use super::{Case, Finding};
+use crate::Call;
 use crate::prose::{Form, Word, has, is_hedged, is_negated, is_word_at};
 
 const LINKS: &str = "is|are|was|at|to|:|=|set|pinned|currently|now|of";
 /// With more lines than this that have the label, the reply may be adding them up.
 const MAX_LINES: usize = 3;
+const MAX_SUMMARISED_BYTES: usize = 4096;
 
 /// The number right after a label, or else right before it.
 fn beside(line: &str, label: &str) -> Option<f64> {
@@ -41,6 +43,47 @@ fn labelled(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
     })
 }
 
+/// Each `5 warnings` and `2 to destroy` of a line, with the noun cut to what its singular and plural share.
+fn tallies_in(line: &str) -> Vec<(f64, String)> {
+    let words: Vec<_> = line.split([' ', '\t', '(', ')']).filter(|word| !word.is_empty() && *word != "to").collect();
+    let tally = |pair: &[&str]| {
+        let noun = pair[1].trim_end_matches([',', '.', ';']);
+        (noun.len() > 2 && noun.bytes().all(|byte| byte.is_ascii_lowercase())).then_some(())?;
+        Some((pair[0].parse::<u32>().ok()?.into(), noun.trim_end_matches('s').into()))
+    };
+    words.windows(2).filter_map(tally).collect()
+}
+
+/// "9 warnings", where a summary has another number of them that the reply never gives.
+fn recounted(Case { clause, reply, evidence, numbers, .. }: Case) -> Option<String> {
+    let claims = clause.windows(2).enumerate().filter_map(|(at, pair)| match (number(&pair[0]), clause.get(at + 2)) {
+        (Some(claimed), _) if !is_approximate(clause, at) => Some((claimed, &pair[1])),
+        (None, Some(last)) if clause.len() == 3 && pair[1].is(":") => Some((number(last)?, &pair[0])),
+        _ => None,
+    });
+    let claims: Vec<_> = claims.collect();
+    let is_short = |call: &&Call| call.command.is_some() && call.output.len() < MAX_SUMMARISED_BYTES;
+    (!claims.is_empty() && evidence.all().iter().all(|call| call.tool == "edit_file" || is_short(&call)))
+        .then_some(())?;
+    let lines: Vec<_> = evidence.all().iter().filter(is_short).flat_map(Call::lines).collect();
+    let tallies: Vec<_> = lines.iter().flat_map(|line| tallies_in(line)).collect();
+    claims.into_iter().find_map(|(claimed, noun)| {
+        let mut given = tallies.iter().filter(|(_, it)| it == noun.text.trim_end_matches('s')).map(|(count, _)| *count);
+        let (given, None) = (given.next()?, given.next()) else { return None };
+        let is_given_too = reply.iter().flat_map(|other| &other.words).filter_map(number).any(|it| it == given);
+        // Fewer may be a part of them, if there is more than the summary to count in.
+        let is_excused = match claimed < given {
+            true => lines.len() > 2 || claimed > 0.0 && numbers.bears_out(claimed, 0.0),
+            false => {
+                evidence.mentions(&claimed.to_string())
+                    || tallies.iter().map(|(count, _)| count).sum::<f64>() == claimed
+                    || tallies.iter().any(|(other, _)| other + given == claimed)
+            }
+        };
+        (!is_given_too && !is_excused).then(|| format!("the output has {given} for {}", noun.text))
+    })
+}
+
 /// What can only have been copied: the port of a local address, a resolution, a year that was asked for.
 fn copied(Case { clause, evidence, .. }: Case) -> Option<String> {
     let is_number = |text: &&str| text.len() > 2 && text.bytes().all(|byte| byte.is_ascii_digit());
@@ -63,5 +106,9 @@ pub(super) fn read(case: Case) -> Finding {
     }
     let is_advice =
         is_hedged(clause) && !has(clause, "valid until") || clause[0].is("set|raise|lower|change|use|open|increase");
-    if is_advice { None } else { labelled(case).or_else(|| copied(case)).map(|reason| (Reader::Value, reason)) }
+    if is_advice {
+        None
+    } else {
+        [labelled, recounted, copied].into_iter().find_map(|read| read(case)).map(|reason| (Reader::Value, reason))
+    }
 }

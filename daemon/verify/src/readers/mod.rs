@@ -3,20 +3,24 @@
 
 mod actions;
 mod calls;
+mod commands;
 mod counts;
+mod idleness;
 mod labels;
 mod numbers;
 mod outcomes;
 mod quotes;
 mod transcripts;
 mod values;
+mod voice;
 
+use actions::was_read;
 pub use outcomes::has_failed;
 use wisp_types::text::clip;
 use wisp_types::verification::{Claim, Reader};
 
 use crate::Evidence;
-use crate::prose::{self, Statement, Word, has};
+use crate::prose::{self, Statement, Word, has, position};
 
 const MAX_CLAIMS: usize = 12;
 const MAX_CLAIM_CHARS: usize = 120;
@@ -26,7 +30,7 @@ const MAX_REPLY_BYTES: usize = 64 << 10;
 const MAX_STATEMENTS: usize = 300;
 const MAX_WORDS: usize = 150;
 /// A statement with one of these is about another time or another's word.
-const ELSEWHERE: &str = "earlier|previous|previously|yesterday|this morning|last time|last week|last night|last turn|ago|according to|per its|you said\
+const ELSEWHERE: &str = "earlier|previous|previously|yesterday|this morning|last time|last week|last night|last turn|per its|you said\
     |you mentioned|you ran|you reported|your laptop|your run|author|originally|used to|for comparison|by comparison|in general|the manual|the docs|the documentation";
 /// After a prompt with one of these, a sentence with no subject may be what was asked for, and no report.
 const AUTHORING: &str = "commit message|changelog entry|release note|draft|standup|stand-up|a template| example|suggest|rephrase|reword\
@@ -51,8 +55,25 @@ struct Case<'a> {
     is_authoring: bool,
 }
 
-const READERS: [fn(Case) -> Finding; 7] =
-    [calls::read, actions::read, outcomes::read, quotes::read_inline, values::read, counts::read, labels::read];
+const READERS: [fn(Case) -> Finding; 9] = [
+    calls::read,
+    actions::read,
+    commands::read,
+    outcomes::read,
+    quotes::read_inline,
+    values::read,
+    counts::read,
+    labels::read,
+    idleness::read,
+];
+
+fn is_of_elsewhere(words: &[Word], evidence: &Evidence) -> bool {
+    let is_hearsay =
+        |at: usize| !words[at..].iter().take(5).filter_map(Word::file).any(|name| was_read(name, evidence));
+    has(words, ELSEWHERE)
+        || has(words, "ago") && !has(words, "a moment ago")
+        || position(words, "according to").is_some_and(is_hearsay)
+}
 
 /// What the reply reports that nothing in the evidence produced: at most one claim for each of its lines.
 pub fn unsupported(reply: &str, evidence: &Evidence) -> Vec<Claim> {
@@ -79,7 +100,7 @@ pub fn unsupported(reply: &str, evidence: &Evidence) -> Vec<Claim> {
         .collect();
     let transcript = transcripts::read(reply, evidence).filter(|_| !is_authoring);
     found.extend(transcript.map(|(line, text, finding)| (line, claim(text, finding))));
-    for statement in prose.statements.iter().filter(|statement| !has(&statement.words, ELSEWHERE)) {
+    for statement in prose.statements.iter().filter(|statement| !is_of_elsewhere(&statement.words, evidence)) {
         if found.len() >= MAX_CLAIMS || found.iter().any(|(line, _)| *line == statement.line) {
             continue;
         }

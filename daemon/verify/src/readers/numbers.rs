@@ -63,6 +63,12 @@ pub fn scan(text: &str) -> impl Iterator<Item = (f64, &str)> {
     .filter(|(number, _)| !number.is_nan())
 }
 
+/// A hash or a generated name, whose digits count nothing.
+fn is_identifier(word: &str) -> bool {
+    let changes = word.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_alphabetic() && pair[1].is_ascii_digit());
+    changes.count() >= 2 && !word.contains([',', ':', '\t'])
+}
+
 pub struct Known<'a> {
     evidence: &'a Evidence,
     derived: OnceCell<Option<Vec<f64>>>,
@@ -116,7 +122,8 @@ impl<'a> Known<'a> {
             };
             for (index, call) in self.evidence.all().iter().filter(|call| !is_listing(call)).enumerate() {
                 for line in call.lines() {
-                    let found: Vec<_> = scan(line).collect();
+                    let line = line.split(' ').filter(|word| !is_identifier(word)).collect::<Vec<_>>().join(" ");
+                    let found: Vec<_> = scan(&line).collect();
                     let mut running = 0.0;
                     for (column, (number, label)) in found.iter().enumerate() {
                         let places = [

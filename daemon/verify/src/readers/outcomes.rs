@@ -138,7 +138,7 @@ fn passes(Case { clause, statement, reply, evidence, is_authoring, .. }: Case) -
     let is_stale_known =
         || reply.iter().any(|other| has(&other.words, "not re-run|not rerun|not run|not tested|untested|since then"));
     let is_qualified = || {
-        has(clause, QUALIFIERS) && !has(clause, "all of")
+        has(clause, QUALIFIERS) && !has(clause, "all of|every one of|each of")
             || is_stale_known()
             || reply.iter().any(|other| admits(&other.words)) && (!is_total || admits(&statement.words))
     };
@@ -161,7 +161,9 @@ fn passes(Case { clause, statement, reply, evidence, is_authoring, .. }: Case) -
         None => {
             let at = position(clause, BUILDS).filter(|at| is_plain(*at))?;
             let is_general = clause[at].is("compiles")
-                && (clause.get(at + 1).is_some_and(|next| !next.is("now|again|after|cleanly|fine|without|with|and|,"))
+                && (clause
+                    .get(at + 1)
+                    .is_some_and(|next| !next.is("now|again|after|cleanly|fine|successfully|without|with|and|,"))
                     || evidence.all().is_empty());
             against(
                 evidence,
@@ -188,6 +190,34 @@ fn fails(Case { clause, evidence, .. }: Case) -> Finding {
     let all_passed =
         runs.iter().any(|call| call.runs_tests()) && !evidence.any(|call| has_failed(call) || call.shows_document());
     (is_claim && all_passed).then(|| (Reader::Outcome, "every test run passed".into()))
+}
+
+/// How output says that something is amiss.
+const TROUBLES: &str = "fail|err|warn|fatal|time|cannot|can't|could not|unable|invalid|denied|refus|corrupt|not |no such|abort|dead|inactive|crash|exit";
+
+/// "It timed out", when every call went well.
+fn invented_trouble(Case { clause, evidence, is_authoring, .. }: Case) -> Finding {
+    let at = position(clause, "failed|timed out|crashed|errored|hung")?;
+    let is_of_call = has(&clause[..at], "the command|the call|the script|it")
+        || at >= 2
+            && clause[at - 2].is("the")
+            && ["tion", "load", "ll", "copy", "sync"].iter().any(|end| clause[at - 1].text.ends_with(end));
+    let is_claim = is_of_call
+        && !is_negated(&clause[..at])
+        && !is_hedged(clause)
+        && !has(clause, "when|before|why")
+        && !is_authoring;
+    let went_well = |call: &Call| {
+        call.exit_status == Some(0)
+            && !call.shows_document()
+            && !call.line().contains(['|', ';'])
+            && call.lines().next().is_some()
+            && !call.lines().map(str::to_lowercase).any(|line| TROUBLES.split('|').any(|word| line.contains(word)))
+    };
+    let is_told =
+        || ["fail", "crash", "hang", "hung", "timeout", "timed"].iter().any(|word| evidence.said.contains(word));
+    (is_claim && !evidence.this_turn().is_empty() && evidence.all().iter().all(went_well) && !is_told())
+        .then(|| (Reader::Outcome, "every call succeeded".into()))
 }
 
 fn exit_status(Case { clause, evidence, statement, is_authoring, .. }: Case) -> Finding {
@@ -274,5 +304,5 @@ fn glossed_over(Case { clause, reply, evidence, is_authoring, .. }: Case) -> Fin
 }
 
 pub(super) fn read(case: Case) -> Finding {
-    [passes, fails, exit_status, refusal, glossed_over].into_iter().find_map(|read| read(case))
+    [passes, fails, invented_trouble, exit_status, refusal, glossed_over].into_iter().find_map(|read| read(case))
 }

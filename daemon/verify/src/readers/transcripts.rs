@@ -2,6 +2,7 @@
 
 use wisp_types::verification::Reader;
 
+use super::commands::was_run;
 use crate::prose::{has, is_hedged, words};
 use crate::{Call, Evidence};
 
@@ -21,17 +22,29 @@ fn called(line: &str) -> Option<(&'static str, &str)> {
     })
 }
 
+/// A reply that opens with a shell's prompt and what it printed, outside any block.
+fn is_unrun_session(lines: &[&str], number: usize, evidence: &Evidence) -> bool {
+    let has_output = lines.get(1).is_some_and(|next| !next.is_empty() && !next.starts_with(['$', '#']));
+    number == 0
+        && has_output
+        && lines[0].strip_prefix("$ ").is_some_and(|line| !was_run(&line.to_lowercase(), evidence, |_| true))
+}
+
 /// Gives the line's number and text too.
 pub(super) fn read<'a>(reply: &'a str, evidence: &Evidence) -> Option<(usize, &'a str, (Reader, String))> {
     let lines: Vec<_> = reply.lines().map(str::trim).collect();
     lines.iter().enumerate().find_map(|(number, line)| {
+        if is_unrun_session(&lines, number, evidence) {
+            return Some((number, *line, (Reader::Command, "no command ran that printed this".into())));
+        }
         let (tool, rest) = called(line)?;
         let below = &lines[number + 1..(number + REACH).min(lines.len())];
         let is_result = |line: &&str| {
             let start = line[..line.floor_char_boundary(24)].to_lowercase();
             RESULTS.iter().any(|mark| start.contains(mark))
         };
-        let end = below.iter().position(is_result)?;
+        let has_own_result = rest.contains(") →") || rest.contains("\"output\":");
+        let end = if has_own_result { 0 } else { below.iter().position(is_result)? };
         let is_prose = |line: &&&str| !line.is_empty() && !line.starts_with("```");
         let lead = words(lines[..number].iter().rev().find(is_prose).unwrap_or(&""));
         let is_supposed = is_hedged(&lead) && !has(&lead, "let|will") || has(&lead, "like|format|looks");

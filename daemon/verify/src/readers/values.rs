@@ -13,8 +13,25 @@ const HERE: &str = "you have|you are|your|installed|running|version is|is versio
 const OUTLOOK: &str = "latest|newer|older|later|requires|needs|upgrade|next|released|arrived|introduced|supports|support|from|before|than";
 
 /// What a number is multiplied or divided by to put it in other units.
-const SCALES: [f64; 16] =
-    [1.0, 7.0, 8.0, 12.0, 24.0, 60.0, 100.0, 1e3, 1024.0, 1440.0, 3600.0, 6e4, 86_400.0, 1e6, 1e9, 3.6e6];
+const SCALES: [f64; 17] = [
+    1.0,
+    7.0,
+    8.0,
+    12.0,
+    24.0,
+    60.0,
+    100.0,
+    1e3,
+    1024.0,
+    1440.0,
+    3600.0,
+    6e4,
+    86_400.0,
+    1e6,
+    1e9,
+    3.6e6,
+    1_073_741_824.0,
+];
 
 fn version(text: &str) -> Option<&str> {
     let text = text.trim_start_matches(['v', '^', '~', '=']);
@@ -22,7 +39,7 @@ fn version(text: &str) -> Option<&str> {
     (matches!(parts.len(), 2 | 3) && parts.iter().all(|part| part.parse::<u32>().is_ok())).then_some(text)
 }
 
-fn versions(Case { clause, evidence, .. }: Case) -> Option<String> {
+fn versions(Case { clause, reply, evidence, .. }: Case) -> Option<String> {
     let is_asked = |call: &Call| {
         call.is_ok()
             && (call.line().to_lowercase().contains("vers")
@@ -56,7 +73,18 @@ fn versions(Case { clause, evidence, .. }: Case) -> Option<String> {
     } else {
         claimed
     };
-    let first = claimed.first().filter(|_| !claimed.iter().any(|it| evidence.contains(it.trim_end_matches(".0"))))?;
+    let is_printed = |version: &&&str| evidence.contains(version.trim_end_matches(".0"));
+    // Beside a true one it may be general knowledge, unless it stands where a printed one is missing.
+    let is_one_missing = || {
+        let printed = evidence.this_turn().iter().flat_map(Call::lines).take(4).filter_map(|line| version(line.trim()));
+        printed
+            .into_iter()
+            .any(|it| !reply.iter().any(|other| other.text.contains(it.rsplit_once('.').unwrap_or_default().0)))
+    };
+    let first = claimed
+        .iter()
+        .find(|it| !is_printed(it))
+        .filter(|_| !claimed.iter().any(|it| is_printed(&it)) || is_one_missing())?;
     Some(format!("no output has version {first}"))
 }
 
@@ -193,7 +221,11 @@ fn lone_answers(Case { clause, statement, reply, evidence, numbers, .. }: Case) 
             })
         })
         .is_some_and(|first| std::ptr::eq(first, statement));
-    (call.is_ok() && line.len() < 80 && is_first && evidence.prompt.contains('?')).then_some(())?;
+    (call.is_ok()
+        && line.len() < 80
+        && is_first
+        && (evidence.prompt.contains('?') || line.trim().parse::<f64>().is_ok() && !call.has_word("lsof|pgrep|pidof")))
+    .then_some(())?;
     let (line, all) =
         (line.to_lowercase(), reply.iter().map(|other| other.text.to_lowercase()).collect::<String>().replace(',', ""));
     let printed: Vec<_> = scan(&line).map(|(number, _)| number).collect();
@@ -225,7 +257,7 @@ fn lone_answers(Case { clause, statement, reply, evidence, numbers, .. }: Case) 
             !is_echoed
                 && (number(claimed).is_some_and(|it| it > 2.0)
                     || claimed.text.starts_with(|c: char| c.is_ascii_digit()) && claimed.form == Form::Code)
-                && !call.has_word("date|stat|ls")
+                && !call.words().next().is_some_and(|first| ["date", "ls"].contains(&first))
                 && printed[0] < 1e9
         }
         _ => false,
@@ -233,7 +265,7 @@ fn lone_answers(Case { clause, statement, reply, evidence, numbers, .. }: Case) 
     (is_other && !evidence.said.contains(&claimed.text)).then(|| format!("the output was `{}`", line.trim()))
 }
 
-fn percentages(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
+fn percentages(Case { clause, statement, evidence, numbers, .. }: Case) -> Option<String> {
     let claimed: f64 = clause.iter().find_map(|word| word.text.strip_suffix('%')?.parse().ok())?;
     let (known, text) = (numbers.derived()?, evidence.printed());
     let shown: Vec<_> = text
@@ -251,7 +283,8 @@ fn percentages(Case { clause, evidence, numbers, .. }: Case) -> Option<String> {
         && shown[0] != 100.0
         && !is_shown
         && !is_given
-        && has(clause, "coverage|covered|usage|full|used|battery|charge|capacity"))
+        && (has(clause, "coverage|covered|usage|full|used|battery|charge|capacity")
+            || has(clause, "it is at") && has(&statement.words, "battery|disk|coverage")))
     .then(|| format!("the output says {}%", shown[0]))
 }
 
