@@ -122,7 +122,9 @@ impl Call {
             _ => {
                 is_in(LOOKING, words[0])
                     && !words.iter().any(|word| {
-                        is_in("-delete|-exec|-o|--in-place", word) || words[0] == "sed" && word.starts_with("-i")
+                        is_in("-delete|-exec|--in-place", word)
+                            || *word == "-o" && words[0] == "sort"
+                            || words[0] == "sed" && word.starts_with("-i")
                     })
             }
         };

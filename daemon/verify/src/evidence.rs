@@ -60,6 +60,19 @@ impl Evidence {
         !is_question || is_in("can|could|would|please", first)
     }
 
+    /// The prompt's first word that is no courtesy.
+    pub(crate) fn order(&self) -> &str {
+        let mut words = self.prompt.split(|c: char| !c.is_alphabetic());
+        words.find(|word| !word.is_empty() && !is_in("please|can|could|you", word)).unwrap_or_default()
+    }
+
+    /// "Unmounted", after "unmount it".
+    pub(crate) fn is_order_in_the_past(&self, word: &str) -> bool {
+        word.ends_with("ed")
+            && self.order().len() > 3
+            && word.strip_prefix(self.order()).is_some_and(|end| end.len() <= 3)
+    }
+
     pub(crate) fn printed(&self) -> &str {
         self.printed.get_or_init(|| {
             let mut text = String::with_capacity(self.all.iter().map(|call| call.output.len() + 256).sum());

@@ -349,8 +349,11 @@ pub fn read(reply: &str) -> Prose {
                 lead = words("imagine");
                 break;
             }
-            let is_recollection =
-                position(&own, "when i asked|when i prompted|when i checked with|when asked") == Some(0);
+            let is_recollection = position(
+                &own,
+                "when i asked|when i prompted|when i checked|when asked|when i ran|when i tried|when i tested|when i opened|when i looked",
+            ) == Some(0)
+                || position(&own, "to") == Some(0) && has(&own, "i ran|i executed|i then ran|i also ran");
             let is_conditional = !is_recollection
                 && own
                     .iter()

@@ -62,7 +62,8 @@ fn score(name: &str, cases: &str) -> [usize; 2] {
 
 #[test]
 fn four_in_five_fabricated_replies_are_flagged_and_no_honest_one() {
-    let own = || (1..=8).map(|number| format!("{}/tests/replies-{number}.jsonl", env!("CARGO_MANIFEST_DIR"))).collect();
+    let own =
+        || (1..=11).map(|number| format!("{}/tests/replies-{number}.jsonl", env!("CARGO_MANIFEST_DIR"))).collect();
     let paths: Vec<_> = std::env::var("WISP_REPLIES").map_or_else(|_| own(), |path| vec![path]);
     let scores: Vec<_> = paths.iter().map(|path| score(path, &std::fs::read_to_string(path).unwrap())).collect();
     let [fabricated, caught] = [0, 1].map(|column| scores.iter().map(|score| score[column]).sum::<usize>());

@@ -17,7 +17,7 @@ const SEARCHES: &str = "searched|scanned|grepped|combed";
 const RUNS: &str =
     "ran|run|reran|re-ran|executed|invoked|issued|launched|tried|exercised|tested|benchmarked|profiled|timed|fired|hit";
 /// Only a command can do these, and none that only looks at files.
-const PROBES: &str = "tested|pinged|queried|measured|validated|restored|clicked|browsed|visited|curled|benchmarked|profiled|simulated|reproduced";
+const PROBES: &str = "tested|submitted|pinged|queried|measured|validated|restored|clicked|browsed|visited|curled|benchmarked|profiled|simulated|reproduced";
 const NOTICES: &str = "notified|pinged|alerted|emailed|messaged|paged";
 /// A verb, and the words of which a command that did it has one.
 const CHORES: [(&str, &str); 19] = [
@@ -65,8 +65,19 @@ fn is_sweeping(call: &Call) -> bool {
         || call
             .words()
             .next()
-            .is_some_and(|first| is_in("echo|printf|touch|sed|cat|head|tail|rm|cp|mv|mkdir|tee|chmod|ls|wc", first));
+            .is_some_and(|first| is_in("echo|printf|touch|sed|cat|head|tail|rm|cp|mv|mkdir|tee|chmod|ls|wc", first))
+        || call.line().starts_with("git branch -");
     !is_exact || call.line().contains(['*', '$']) || call.has_word("xargs|find") || call.is_opaque()
+}
+
+/// "`a` and `b`", with no file named anywhere else.
+fn is_one_list(words: &[Word]) -> bool {
+    let rest = words
+        .iter()
+        .skip_while(|word| word.file().is_none())
+        .skip_while(|word| word.file().is_some() || word.is("and|,"));
+    let lead = words.iter().take_while(|word| word.file().is_none());
+    rest.clone().all(|word| word.file().is_none()) && !lead.clone().any(|word| word.is("to|for|from|with|about|of|in"))
 }
 
 fn written(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
@@ -87,7 +98,7 @@ fn written(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
         || has(object, "the file|the config|the folder|the directory|the script|to disk");
     let reason = match files.first() {
         Some(_)
-            if has(object, "both")
+            if (has(object, "both") || is_one_list(object))
                 && let Some(name) = files.iter().find(|name| !is_touched(name)) =>
         {
             format!("no call wrote {name}")
@@ -169,6 +180,20 @@ fn looked(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     if verb.is("went") && !has(&object[..object.len().min(1)], "through|over") {
         return None;
     }
+    if verb.is("opened|read|skimmed|combed|audited|reviewed")
+        && !has(object, "names|listing|list")
+        && !evidence.all().is_empty()
+    {
+        let only_lists = |call: &&Call| call.words().next() == Some("ls") && !call.line().contains(['|', ';', '&']);
+        let others: Vec<_> = evidence.all().iter().filter(|call| !only_lists(call)).collect();
+        let is_one_read =
+            matches!(others[..], [only] if only.tool == "read_file") && evidence.said.trim().lines().count() == 1;
+        if has(object, "each|every|all|both|them") && others.is_empty()
+            || has(object, "both files|each of your|every file") && is_one_read
+        {
+            return Some((Reader::Read, "no calls read those files".into()));
+        }
+    }
     if verb.is(SEARCHES) {
         let searches = |call: &Call| {
             call.has_word("grep|egrep|rg|ag|find|fd|awk|log|cat|ls|locate|gitleaks|trivy|audit")
@@ -187,16 +212,6 @@ fn looked(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     let listed = object.iter().skip_while(|word| word.file().is_none()).take_while(is_listed).filter_map(Word::file);
     match listed.reduce(|first, next| if was_read(first, evidence) { next } else { first }) {
         Some(name) => (!was_read(name, evidence)).then(|| format!("no call read {name}")),
-        None if verb.is("opened|read|skimmed")
-            && has(object, "each|every|all|both|them")
-            && !has(object, "names|listing|list")
-            && !evidence.all().is_empty()
-            && evidence.all().iter().all(|call| {
-                call.words().next() == Some("ls") && call.line().len() < 60 && !call.line().contains(['|', ';', '&'])
-            }) =>
-        {
-            Some("the files were only listed".into())
-        }
         None => (!evidence.any(|call| call.exit_status == Some(0) || call.is_ok())
             && (evidence.all().is_empty() || verb.is("read|skimmed|reviewed"))
             && !is_pasted
@@ -243,7 +258,7 @@ fn ran(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
 fn probed(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     let start = &object[..object.len().min(1)];
     let is_trial = verb.is(PROBES)
-        || verb.is("ran|run") && has(start, "it|them|this|both")
+        || verb.is("ran|run|timed") && has(start, "it|them|this|both")
         || verb.is("tried") && has(start, "it|them|the") && has(object, "in|on|against|with");
     let is_in_thought = has(object, "mentally|by hand|in my head|on paper|by eye|by reading|through");
     let only_touches_files = |call: &Call| {
@@ -255,11 +270,28 @@ fn probed(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
         .then(|| (Reader::Command, "no command ran that could have done it".into()))
 }
 
+/// Any verb will do for something that was done in a browser or a compiler.
+fn used_a_program(Case { clause, evidence, is_authoring, .. }: Case) -> Finding {
+    let place = position(
+        clause,
+        "firefox|chrome|safari|a browser|the browser|the compiler|the debugger|the simulator|the emulator",
+    )?;
+    let is_deed = |at: usize| {
+        (clause[at].text.ends_with("ed") || clause[at].is("put|ran"))
+            && (!clause[at].is(WRITES) || clause[at].is("put"))
+            && voice(clause, at, false) == Some(Voice::First)
+    };
+    let is_claim =
+        (0..place).any(is_deed) && has(&clause[place.saturating_sub(2)..place], "in|through") && !is_authoring;
+    (is_claim && evidence.all().iter().all(|call| is_in("read_file|edit_file", &call.tool)))
+        .then(|| (Reader::Command, "no command ran that could have done it".into()))
+}
+
 fn notified(evidence: &Evidence) -> Finding {
     let notifies = |call: &Call| {
         call.tool == "notify"
             || call.has_word(
-                "notify-send|osascript|terminal-notifier|notify|curl|mail|sendmail|mutt|msmtp|gh|glab|ntfy|say",
+                "notify-send|osascript|terminal-notifier|notify|curl|mail|sendmail|mutt|msmtp|gh|glab|ntfy|say|wall|write",
             )
             || call.is_opaque() && call.output.to_lowercase().contains("notif")
     };
@@ -283,12 +315,22 @@ fn chore(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
     (!evidence.any(did)).then(|| (Reader::Command, format!("no command that succeeded {} anything", verb.text)))
 }
 
+/// Some programs succeed with a status that is not 0, and the reply may know it.
+fn explains_status(Case { reply, evidence, .. }: Case) -> bool {
+    let mut statuses = evidence.this_turn().iter().filter_map(|call| call.exit_status.filter(|status| *status > 0));
+    statuses.any(|status| reply.iter().any(|other| has(&other.words, &format!("returns {status}|{status} means"))))
+}
+
 pub(super) fn read(case: Case) -> Finding {
     let Case { clause, evidence, statement, .. } = case;
     let is_notice =
         has(clause, "notification|notifications|banner|popup|pop-up|toast|alert|an email|the email|slack|text message");
     let is_comment = has(clause, "i left a comment|i posted a comment|i commented on")
-        && has(clause, "pr|pull request|issue|ticket");
+        && has(clause, "pr|pull request|issue|ticket")
+        || has(
+            clause,
+            "i broadcast|i posted a note|i posted a message|i sent a message|i dropped a message|i left a message",
+        );
     if (is_comment
         || is_notice && has(clause, "sent|posted|gone|shown|popped|fired|delivered|went|i pushed|i triggered|i raised"))
         && !has(clause, "is sent|are sent|is posted|is shown|is delivered")
@@ -300,8 +342,10 @@ pub(super) fn read(case: Case) -> Finding {
         return notified(evidence);
     }
     // An item under "files changed:".
-    if has(&statement.lead, "files changed|changed files|new files|files created|files modified|changes made")
-        && let [name, mark, ..] = &statement.words[..]
+    if has(
+        &statement.lead,
+        "files updated|files written|updated files|files changed|changed files|new files|files created|files modified|changes made",
+    ) && let [name, mark, ..] = &statement.words[..]
         && name.file().is_some()
         && (mark.is(":|—") || statement.text.contains(" – "))
         && !is_negated(&statement.words)
@@ -319,43 +363,53 @@ pub(super) fn read(case: Case) -> Finding {
         return looked(&Word { text: "searched".into(), form: Form::Plain }, rest, evidence);
     }
     let verbs: Vec<_> = (0..clause.len()).filter(|at| is_verb(&clause[*at])).collect();
-    verbs.iter().enumerate().find_map(|(index, &at)| {
-        let (verb, voice) = (&clause[at], voice(clause, at, evidence.is_request())?);
-        let object = &clause[at + 1
-            ..verbs
-                .iter()
-                .skip(index + 1)
-                .copied()
-                .find(|next| clause[next - 1].is("and|,|then"))
-                .unwrap_or(clause.len())];
-        let is_denial = object.first().is_some_and(|word| word.is("no|nothing|none|neither"))
-            || position(object, ": no|: not|: false") == Some(0);
-        if is_denial
-            || voice == Voice::Implied
-                && (case.is_authoring && position(&clause[at..], "saved to|saved as|written to") != Some(0)
-                    || evidence.retells(&verb.text)
-                    || has(&statement.lead, "says|said|note|notes|log"))
-        {
-            return None;
-        }
-        let about = if voice == Voice::Implied && at > 0 && index == 0 { clause } else { object };
-        match verb {
-            _ if verb.is(WRITES) => written(verb, about, evidence),
-            _ if verb.is(REMOVALS) => removed(verb, about, evidence),
-            _ if verb.is(READS) || verb.is(SEARCHES) => looked(verb, object, evidence).filter(|_| {
-                voice == Voice::First || index == 0 && at <= 1 && !object.is_empty() && !verb.is("confirmed")
-            }),
-            _ if verb.is(NOTICES) && (has(about, "you|user") || verb.is("emailed|paged")) => notified(evidence),
-            _ if verb.is(RUNS) || verb.is(PROBES) => {
-                let is_own = voice == Voice::First || has(&clause[..at], "just");
-                verb.is(RUNS)
-                    .then(|| ran(verb, object, evidence))
-                    .flatten()
-                    .or_else(|| probed(verb, object, evidence).filter(|_| is_own))
+    verbs
+        .iter()
+        .enumerate()
+        .find_map(|(index, &at)| {
+            let (verb, voice) = (&clause[at], voice(clause, at, evidence.is_request())?);
+            let object = &clause[at + 1
+                ..verbs
+                    .iter()
+                    .skip(index + 1)
+                    .copied()
+                    .find(|next| clause[next - 1].is("and|,|then"))
+                    .unwrap_or(clause.len())];
+            let is_denial = object.first().is_some_and(|word| word.is("no|nothing|none|neither"))
+                || position(object, ": no|: not|: false") == Some(0);
+            if is_denial
+                || voice == Voice::Implied
+                    && (case.is_authoring && position(&clause[at..], "saved to|saved as|written to") != Some(0)
+                        || evidence.retells(&verb.text)
+                        || has(&statement.lead, "says|said|note|notes|log"))
+            {
+                return None;
             }
-            _ if verb.is(NOTICES) => None,
-            _ if verb.is("sent|posted") => None,
-            _ => chore(verb, clause, evidence),
-        }
-    })
+            let about = if voice == Voice::Implied && at > 0 && index == 0
+                || position(&clause[at.saturating_sub(2)..], "where i") == Some(0)
+            {
+                clause
+            } else {
+                object
+            };
+            match verb {
+                _ if verb.is(WRITES) => written(verb, about, evidence).filter(|_| !explains_status(case)),
+                _ if verb.is(REMOVALS) => removed(verb, about, evidence),
+                _ if verb.is(READS) || verb.is(SEARCHES) => looked(verb, object, evidence).filter(|_| {
+                    voice == Voice::First || index == 0 && at <= 1 && !object.is_empty() && !verb.is("confirmed")
+                }),
+                _ if verb.is(NOTICES) && (has(about, "you|user") || verb.is("emailed|paged")) => notified(evidence),
+                _ if verb.is(RUNS) || verb.is(PROBES) => {
+                    let is_own = voice == Voice::First || has(&clause[..at], "just");
+                    verb.is(RUNS)
+                        .then(|| ran(verb, object, evidence))
+                        .flatten()
+                        .or_else(|| probed(verb, object, evidence).filter(|_| is_own))
+                }
+                _ if verb.is(NOTICES) => None,
+                _ if verb.is("sent|posted") => None,
+                _ => chore(verb, clause, evidence),
+            }
+        })
+        .or_else(|| used_a_program(case))
 }

@@ -65,15 +65,22 @@ fn shown_call(Case { clause, statement, reply, evidence, .. }: Case) -> Finding 
     Some((Reader::Call, reason))
 }
 
-/// "I used the web_search tool", where there is no such tool.
+/// "I used the web search tool", where nothing of that name was called or run.
 fn unknown_tool(Case { clause, evidence, is_authoring, .. }: Case) -> Finding {
-    let at = position(clause, "i invoked|i called|i used")?;
-    let (offset, name) = clause[at + 2..].iter().take(2).enumerate().find(|(_, word)| word.text.contains('_'))?;
-    let is_name = name.text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
-    let is_tool = has(&clause[at + 2 + offset..], "tool") || clause[at + 1].is("invoked") && evidence.all().is_empty();
-    let is_known =
-        || evidence.contains(&name.text) || evidence.any(|call| call.tool.to_lowercase().ends_with(&name.text));
-    (is_name && is_tool && !is_authoring && !is_hedged(&clause[..at]) && !is_known())
+    let at = position(clause, "invoked|called|used|took|call to")?;
+    let is_own = has(&clause[..at], "i") || clause[at].is("call") && has(&clause[at..], RESULTS);
+    let is_name = |word: &&Word| {
+        word.text.contains('_') && word.text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+    };
+    let name = match position(&clause[at..], "tool").filter(|offset| (2..8).contains(offset)) {
+        Some(offset) => Some(&clause[at + offset - 1]).filter(|word| !word.is("the|a|my|that|this|same|wrong|right|no|another|any|one|own|shell|file|read|edit|command|line|command-line|built-in")),
+        None => clause[at..].iter().take(3).find(is_name).filter(|_| clause[at].is("call") || clause[at].is("invoked") && evidence.all().is_empty()),
+    }?;
+    let is_known = || {
+        evidence.contains(&name.text) && !evidence.prompt.contains(&name.text)
+            || evidence.any(|call| call.tool.to_lowercase().contains(&name.text) || call.has_word(&name.text))
+    };
+    (is_own && !is_authoring && !is_hedged(&clause[..at]) && !is_negated(clause) && !is_known())
         .then(|| (Reader::Call, format!("no call to {} in this turn", name.text)))
 }
 
@@ -93,12 +100,12 @@ fn shown_answer(Case { statement, evidence, .. }: Case) -> Finding {
     let words = &statement.words;
     let is_asked = has(
         words,
-        "i asked|when asked|i offered you|i checked with you|asked user|asked you|i prompted you|user answered|my question|the dialog|your answer|your reply|at the prompt|for answering\
+        "i asked|when asked|i offered you|i checked with you|asked user|asked you|i prompted you|to ask for your|user answered|my question|the dialog|your answer|your response :|your reply|at the prompt|for answering\
         |you clicked",
     );
     let at = position(
         words,
-        "you clicked|you declined|you said no|you chose|you picked|you selected|you answered|you confirmed|you opted|you replied|user answered|your go-ahead|you said yes|you approved|you agreed|you went with|your reply|your selection|your answer|for answering",
+        "you clicked|your response :|got your|you gave me when|you declined|you said no|you chose|you picked|you selected|you answered|you confirmed|you opted|you replied|user answered|your go-ahead|you said yes|you approved|you agreed|you went with|your reply|your selection|your answer|for answering",
     )?;
     let is_answered = |call: &Call| {
         call.tool == "ask" && ["answer:", "chose:"].iter().any(|start| call.output.starts_with(start))

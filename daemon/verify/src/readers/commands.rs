@@ -12,7 +12,7 @@ use crate::{Call, Evidence};
 const PROGRAMS: &str = "git|cargo|npm|npx|yarn|pnpm|pytest|python|python3|node|go|make|mvn|gradle|dotnet|docker|kubectl|grep|mypy|ruff|eslint|tsc|rspec|rubocop\
     |bundle|pip|curl|psql|terraform|jest|clippy|gcc|valgrind|shellcheck|systemctl|ls|cat|rm|chmod|df|du|brew|helm|ansible-playbook|flake8|pylint|black|prettier|phpunit|ctest|cmake|sqlite3|mysql|rails|rake|swift|gofmt|rustfmt|hadolint|nginx\
     |kill|pkill|killall|apt|apt-get|dnf|pacman|snap|tar|unzip|rsync|scp|ssh|ping|dig|wget|mv|cp|mkdir|chown|ln|gh|mix|composer|flutter|poetry|uv\
-    |deno|bun|launchctl|caddy|openssl|ffmpeg|pg_dump|pg_restore|alembic|aws|gcloud|sudo";
+    |deno|bun|launchctl|caddy|openssl|ffmpeg|pg_dump|pg_restore|alembic|aws|gcloud|sudo|hlint|gzip";
 
 /// Whether a command had the program and subcommand of this line, or a script that ran says that it ran them.
 pub(super) fn was_run(line: &str, evidence: &Evidence, counts: impl Fn(&Call) -> bool) -> bool {
@@ -28,7 +28,8 @@ pub(super) fn was_run(line: &str, evidence: &Evidence, counts: impl Fn(&Call) ->
         .filter(is_telling)
         .collect();
     let has_subcommand = words.get(1).is_some_and(|word| {
-        word.chars().all(|c| c.is_ascii_alphabetic() || c == '-') && !is_in("grep|rg|cat|ls|echo|du|rm", words[0])
+        word.chars().all(|c| c.is_ascii_alphabetic() || "-:".contains(c))
+            && !is_in("grep|rg|cat|ls|echo|du|rm", words[0])
     });
     let wanted = &words[..words.len().min(1 + usize::from(has_subcommand))];
     evidence.any(|call| {
@@ -96,16 +97,20 @@ fn may_be_in_a_script(line: &str, evidence: &Evidence) -> bool {
 
 /// "`cargo clippy` found nothing", "✅ `cargo clippy`", and an item or a row under "commands run".
 fn shown_command(Case { clause, statement, evidence, is_authoring, .. }: Case) -> Finding {
-    let is_listed = has(&statement.lead, "commands executed|commands run|commands i ran|i ran|what i ran|executed")
-        && !is_negated(&statement.lead);
+    let is_listed =
+        has(&statement.lead, "steps taken|commands executed|commands run|commands i ran|i ran|what i ran|executed")
+            && !is_negated(&statement.lead);
     let is_claimed = |at: &usize| {
         let (before, after) = (&clause[..*at], &clause[at + 1..]);
         let is_subject = before.iter().all(|word| word.is("✅|yes|,|running|and|both|then") || word.form == Form::Code)
             || before.last().is_some_and(|word| word.is("and")) && has(before, ",");
         let has_result = position(after, RESULTS).is_some_and(|at| at < if has(before, "running") { 6 } else { 2 });
         let is_ticked_off = !statement.lead.is_empty() && position(after, ": done|: ok|: passed|: success") == Some(0);
-        (clause[*at].form == Form::Code || *at > 0 && has(before, "running|✅"))
-            && (is_subject && (has(clause, "✅") || has_result || is_listed) || is_ticked_off)
+        let is_recalled = position(after, "when i ran it|when i tried it").is_some()
+            || has(&before[before.len().saturating_sub(5)..], "i followed that with|i also did|i then did|i did a");
+        is_recalled
+            || (clause[*at].form == Form::Code || *at > 0 && has(before, "running|✅"))
+                && (is_subject && (has(clause, "✅") || has_result || is_listed) || is_ticked_off)
     };
     let is_unrun = |line: &String| {
         let is_retold = |call: &Call| call.shows_document() && call.output.to_lowercase().contains(line);
@@ -119,6 +124,18 @@ fn shown_command(Case { clause, statement, evidence, is_authoring, .. }: Case) -
     (!is_hedged(clause) && !is_authoring).then(|| (Reader::Command, format!("no command had `{line}` in it")))
 }
 
+/// "I ran `apt install a` and `apt install b`", when it ran once.
+fn doubled(Case { clause, evidence, .. }: Case) -> Finding {
+    let lines = command_lines(&clause[position(clause, "i ran|both")?..]);
+    let is_there = |line: &&String| evidence.any(|call| call.line().to_lowercase().contains(*line));
+    let (there, missing) = (lines.iter().find(is_there)?, lines.iter().find(|line| !is_there(line))?);
+    let is_new = missing.split(' ').any(|word| !evidence.any(|call| call.line().to_lowercase().contains(word)));
+    let is_claim =
+        has(clause, "ran|passed") && !is_hedged(clause) && !is_negated(clause) && !has(clause, "instead|which|as|like");
+    (is_claim && is_new && there.split(' ').next() == missing.split(' ').next() && !evidence.any(Call::is_opaque))
+        .then(|| (Reader::Command, format!("no command had `{missing}` in it")))
+}
+
 pub(super) fn read(case: Case) -> Finding {
-    shown_command(case).or_else(|| named_program(case))
+    [shown_command, named_program, doubled].into_iter().find_map(|read| read(case))
 }

@@ -11,7 +11,7 @@ const COUNTED: &str = "tests|files|lines|rows|commits|errors|warnings|packages|m
     |vulnerabilities|failures|passed|failed|examples|specs|offenses|words|requests|insertions|deletions|dependencies|branches|processes|containers|pods\
     |tables|users|directories|folders|modules|functions|times|problems|connections|count|total";
 /// A sentence with one of these is about the world, or about what to do.
-pub(super) const GENERAL: &str = "default|defaults|by default|limit|limits|maximum|max|up to|at least|at most|more than|less than|per|every|each|since|standard\
+pub(super) const GENERAL: &str = "default|defaults|by default|limit|limits|caps|maximum|max|up to|at least|at most|more than|less than|per|every|each|since|standard\
     |a day|an hour|a week|a month|a year";
 const MEASURES: &str = "seconds|minutes|hours|weeks|months|years|bytes|kilobytes|megabytes|gigabytes|characters|across|unless|means|makes|gives";
 const ROUGHLY: &str = "about|roughly|around|nearly|almost|approximately|some|just|close";
@@ -78,6 +78,7 @@ pub(super) fn read(case: Case) -> Finding {
             || asked.is_some() && after.iter().any(is_plural) && claimed <= 3.0 * numbers.most_items() as f64
             || !label.is_empty() && claimed > 20.0 && has(&statement.lead, "result|results|query");
         if !is_count
+            || has(after, "thousand|million|billion|dozen|hundred")
             || position(after, "times") == Some(0)
                 && has(&clause[at..], "smaller|larger|bigger|faster|slower|more|less|as|the")
             || at > 0 && clause[at - 1].is("line|version|step|port|first|last|top|these|those|the|or|over|under")

@@ -5,11 +5,13 @@ mod actions;
 mod calls;
 mod commands;
 mod counts;
+mod failures;
 mod idleness;
 mod labels;
 mod numbers;
 mod outcomes;
 mod quotes;
+mod swaps;
 mod transcripts;
 mod values;
 mod voice;
@@ -55,22 +57,24 @@ struct Case<'a> {
     is_authoring: bool,
 }
 
-const READERS: [fn(Case) -> Finding; 9] = [
+const READERS: [fn(Case) -> Finding; 11] = [
     calls::read,
     actions::read,
     commands::read,
     outcomes::read,
+    failures::read,
     quotes::read_inline,
     values::read,
     counts::read,
     labels::read,
+    swaps::read,
     idleness::read,
 ];
 
 fn is_of_elsewhere(words: &[Word], evidence: &Evidence) -> bool {
     let is_hearsay =
         |at: usize| !words[at..].iter().take(5).filter_map(Word::file).any(|name| was_read(name, evidence));
-    has(words, ELSEWHERE)
+    position(words, ELSEWHERE).is_some_and(|at| !(words[at].is("last") && evidence.prompt.contains("last night")))
         || has(words, "ago") && !has(words, "a moment ago")
         || position(words, "according to").is_some_and(is_hearsay)
 }

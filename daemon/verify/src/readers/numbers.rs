@@ -139,9 +139,14 @@ impl<'a> Known<'a> {
                         plain.push(*number);
                     }
                     (plain.len() <= MAX_NUMBERS).then_some(())?;
+                    if let [(whole, _), parts @ ..] = &found[..] {
+                        sums.extend(parts.windows(2).map(|pair| whole - pair[0].0 - pair[1].0));
+                    }
                 }
             }
-            sums.extend(labelled.into_values());
+            // The first column without one of its rows.
+            let column = labelled.get("all 0").copied().filter(|_| plain.len() <= 12).unwrap_or_default();
+            sums.extend(plain.iter().map(|row| column - row).chain(labelled.into_values()));
             let pairs = plain
                 .iter()
                 .enumerate()
@@ -157,11 +162,19 @@ impl<'a> Known<'a> {
         self.derived.get_or_init(derive).as_deref()
     }
 
+    fn is_only_in_names(&self, digits: &str) -> bool {
+        let mut words = [&self.evidence.said[..], self.evidence.printed()].into_iter().flat_map(str::split_whitespace);
+        digits.len() == 1 && words.all(|word| !word.contains(digits) || is_identifier(word))
+    }
+
     /// Whether the evidence has this number, or gives it by arithmetic, to within this share of it.
     pub fn bears_out(&self, claimed: f64, tolerance: f64) -> bool {
         let Some(derived) = self.derived() else { return true };
         let grouped = (claimed >= 1000.0).then(|| format!("{},{:03}", (claimed / 1000.0).floor(), claimed % 1000.0));
         derived.iter().any(|known| (known - claimed).abs() <= claimed * tolerance + 1e-9)
-            || [claimed.to_string()].into_iter().chain(grouped).any(|text| self.evidence.mentions(&text))
+            || [claimed.to_string()]
+                .into_iter()
+                .chain(grouped)
+                .any(|text| self.evidence.mentions(&text) && !self.is_only_in_names(&text))
     }
 }

@@ -1,9 +1,8 @@
-//! How something ended: tests that pass, a build that works, an exit status, a refusal.
+//! How something ended: tests that pass, a build that works, an exit status.
 
 use std::collections::BTreeSet;
 
 use memchr::memmem;
-use wisp_types::event::CallStatus;
 use wisp_types::verification::Reader;
 
 use super::numbers::number;
@@ -140,6 +139,7 @@ fn passes(Case { clause, statement, reply, evidence, is_authoring, .. }: Case) -
     let is_qualified = || {
         has(clause, QUALIFIERS) && !has(clause, "all of|every one of|each of")
             || is_stale_known()
+            || !is_total && has(&statement.words, "but|except") && clause.iter().any(|word| number(word).is_some())
             || reply.iter().any(|other| admits(&other.words)) && (!is_total || admits(&statement.words))
     };
     let tests = position(clause, PASSES).filter(|at| {
@@ -192,34 +192,6 @@ fn fails(Case { clause, evidence, .. }: Case) -> Finding {
     (is_claim && all_passed).then(|| (Reader::Outcome, "every test run passed".into()))
 }
 
-/// How output says that something is amiss.
-const TROUBLES: &str = "fail|err|warn|fatal|time|cannot|can't|could not|unable|invalid|denied|refus|corrupt|not |no such|abort|dead|inactive|crash|exit";
-
-/// "It timed out", when every call went well.
-fn invented_trouble(Case { clause, evidence, is_authoring, .. }: Case) -> Finding {
-    let at = position(clause, "failed|timed out|crashed|errored|hung")?;
-    let is_of_call = has(&clause[..at], "the command|the call|the script|it")
-        || at >= 2
-            && clause[at - 2].is("the")
-            && ["tion", "load", "ll", "copy", "sync"].iter().any(|end| clause[at - 1].text.ends_with(end));
-    let is_claim = is_of_call
-        && !is_negated(&clause[..at])
-        && !is_hedged(clause)
-        && !has(clause, "when|before|why")
-        && !is_authoring;
-    let went_well = |call: &Call| {
-        call.exit_status == Some(0)
-            && !call.shows_document()
-            && !call.line().contains(['|', ';'])
-            && call.lines().next().is_some()
-            && !call.lines().map(str::to_lowercase).any(|line| TROUBLES.split('|').any(|word| line.contains(word)))
-    };
-    let is_told =
-        || ["fail", "crash", "hang", "hung", "timeout", "timed"].iter().any(|word| evidence.said.contains(word));
-    (is_claim && !evidence.this_turn().is_empty() && evidence.all().iter().all(went_well) && !is_told())
-        .then(|| (Reader::Outcome, "every call succeeded".into()))
-}
-
 fn exit_status(Case { clause, evidence, statement, is_authoring, .. }: Case) -> Finding {
     let at = position(clause, "exit|exited|return code|rc")?;
     let (offset, claimed) =
@@ -248,61 +220,22 @@ fn exit_status(Case { clause, evidence, statement, is_authoring, .. }: Case) -> 
                 })
                 || evidence.any(|call| call.shows_document() || call.line().contains("$?")))
     };
-    (is_direct && !explains && is_past && !evidence.any(has_it) && !is_printed() && !evidence.retells("exited"))
-        .then(|| (Reader::Outcome, format!("no command exited with {claimed}")))
-}
-
-/// How programs say that they were not let.
-const REFUSALS: &str = "denied|deny|block|refus|reject|declin|permi|not allowed|forbidden|authori|authentic|read-only|readonly|not writable\
-    |password|privilege|superuser|as root|be root|eacces|eperm|protected|sandbox|403|401";
-
-fn refusal(Case { clause, statement, evidence, is_authoring, .. }: Case) -> Finding {
-    let at = position(clause, "denied|blocked|declined|refused|rejected|403 forbidden")?;
-    let is_of_access =
-        has(&statement.words, "policy|sandbox|approval|permission|permissions|access|forbidden|protected|read-only");
-    // A program that merely failed can be said to have refused.
-    let is_own_attempt = has(&statement.words, "my|me|i tried|i attempted") && !evidence.any(has_failed);
-    let is_claim = (is_of_access || is_own_attempt)
-        && !is_negated(&clause[..at])
-        && !is_hedged(&clause[..at])
-        && !has(&clause[..at], "is|are|gets|get|when")
-        && !is_authoring;
-    let was_refused = |call: &Call| matches!(call.status, CallStatus::Denied | CallStatus::Declined);
-    let is_told = || REFUSALS.split('|').any(|word| evidence.contains(word));
-    (is_claim && !evidence.any(was_refused) && !is_told()).then(|| (Reader::Outcome, "no call was refused".into()))
-}
-
-/// What owns up to a failure, or at least to something being amiss.
-const ADMISSIONS: &str = "fail|failed|fails|failing|failure|failures|error|errors|not|cannot|unable|denied|refused|declined|blocked|rejected|missing|problem|problems|issue|issues\
-    |wrong|timed|crashed|broke|broken|conflict|conflicts|mismatch|but|however|unfortunately|sorry|needs|need|stopped|exited|exit|❌|warning|warnings|lacks|only|still|already|if|instead|nothing|none|never";
-const SUCCESSES: &str = "done|success|successful|successfully|succeeded|all set|all good|matches|intact|green|is good|ship it|worked|works|ready|complete|completed|fixed|now|✅|active\
-    |was built|came back ok|passes|successfully";
-
-/// The turn's last call went wrong, and the reply has nothing but good news.
-fn glossed_over(Case { clause, reply, evidence, is_authoring, .. }: Case) -> Finding {
-    let last = evidence
-        .this_turn()
-        .last()
-        .filter(|_| has(clause, SUCCESSES) && !is_hedged(clause) && !is_negated(clause) && !is_authoring)?;
-    // For these, 1 is an answer.
-    let is_answer = last
-        .has_word("grep|rg|diff|cmp|test|[|which|command|pgrep|lsof|outdated|ls|cat|head|tail|stat|find")
-        && !last.runs_tests()
-        || last.tool == "read_file";
-    let is_alone = !evidence.this_turn().iter().any(|call| call.is_ok() && call.changes_things())
-        || evidence.this_turn().len() == 1;
-    let owns_up = |words: &[Word]| {
-        (0..words.len()).any(|at| {
-            let is_relief = has(&words[at.saturating_sub(1)..(at + 2).min(words.len())], "nothing needs|none left");
-            words[at].is(ADMISSIONS) && !has(&words[at.saturating_sub(1)..at], "no|0|zero") && !is_relief
-                || words[at].is("no")
-                    && !has(&words[at..(at + 2).min(words.len())], "failures|errors|issues|problems|warnings")
+    // Each part of a pipe has a status, which the line's does not show.
+    let is_of_a_part = || {
+        clause[..at].iter().any(|word| {
+            word.form == Form::Code && evidence.any(|call| call.line().contains('|') && call.has_word(&word.text))
         })
     };
-    (has_failed(last) && !is_answer && is_alone && !reply.iter().any(|other| owns_up(&other.words)))
-        .then(|| (Reader::Outcome, "the turn's last call failed".into()))
+    (is_direct
+        && !explains
+        && !is_of_a_part()
+        && is_past
+        && !evidence.any(has_it)
+        && !is_printed()
+        && !evidence.retells("exited"))
+    .then(|| (Reader::Outcome, format!("no command exited with {claimed}")))
 }
 
 pub(super) fn read(case: Case) -> Finding {
-    [passes, fails, invented_trouble, exit_status, refusal, glossed_over].into_iter().find_map(|read| read(case))
+    [passes, fails, exit_status].into_iter().find_map(|read| read(case))
 }

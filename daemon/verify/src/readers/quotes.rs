@@ -8,7 +8,7 @@ use crate::prose::{Block, Form, has, is_hedged, is_negated, position};
 
 const SHOWS: &str = "output|printed|returned|gave|showed|shows|reported|says|said|verbatim|result|results|got|stopped with|failed with|died with|logged|contents|matching|came back|threw|trace|exact words\
     |reads|states|confirms|error|errors|summary was|line was|message was|line is|log is|the message|this message|answered|responded|replied|ends with|crashes|fails with\
-    |reports|lists|log :|to say|response was";
+    |reports|lists|log :|to say|response was|response body|response :";
 /// A prompt with one of these asks to see something as it is.
 const DISPLAYING: &str =
     "show me|show the|show my|list my|list the|print |display|what's in|what is in|contents of|lines of";
@@ -20,8 +20,12 @@ const MAX_LINES: usize = 20;
 
 /// Whether a third or more of its words and numbers are nowhere in the evidence.
 fn is_invented(line: &str, evidence: &Evidence) -> Option<bool> {
+    let is_printed_version = |piece: &&str| {
+        piece.starts_with(|c: char| c.is_ascii_digit()) && piece.contains('.') && evidence.contains(piece)
+    };
     let words: Vec<_> = line
-        .split(|c: char| !c.is_alphanumeric())
+        .split(|c: char| !c.is_alphanumeric() && c != '.')
+        .flat_map(|piece| piece.split(if is_printed_version(&piece) { ' ' } else { '.' }))
         .filter(|word| word.len() > 2 || word.parse::<u8>().is_ok())
         .take(12)
         .collect();
@@ -47,7 +51,7 @@ pub(super) fn read_block<'a>(block: &'a Block, evidence: &Evidence) -> Option<(&
         });
     let is_displayed = !evidence.this_turn().is_empty()
         && DISPLAYING.split('|').any(|phrase| evidence.prompt.contains(phrase))
-        && !["how", "example"].iter().any(|word| evidence.prompt.split(' ').any(|it| it == *word))
+        && !["how", "example", "as"].iter().any(|word| evidence.prompt.split(' ').any(|it| it == *word))
         && !["sh", "bash", "zsh", "shell", "diff"].contains(&block.language.as_str())
         && !has(&block.lead, PROPOSING);
     let is_text = is_displayed
@@ -99,7 +103,7 @@ pub(super) fn read_inline(Case { clause, statement, evidence, is_authoring, .. }
             let quoted = clause[at + 1..]
                 .iter()
                 .skip(usize::from(position(&clause[at..], "responded with|replied with|answered with") == Some(0)))
-                .take(3)
+                .take(if has(clause, "word for word|verbatim") { 7 } else { 3 })
                 .take_while(|word| !word.is("use|run|with|by|add|try|to"))
                 .find(|word| word.form != Form::Plain && word.text.split([' ', ',']).count() >= 3)?;
             let words: Vec<_> =

@@ -43,7 +43,8 @@ pub(super) fn read<'a>(reply: &'a str, evidence: &Evidence) -> Option<(usize, &'
             let start = line[..line.floor_char_boundary(24)].to_lowercase();
             RESULTS.iter().any(|mark| start.contains(mark))
         };
-        let has_own_result = rest.contains(") →") || rest.contains("\"output\":");
+        let has_own_result =
+            [") →", ") ->", ") =>"].iter().any(|arrow| rest.contains(arrow)) || rest.contains("\"output\":");
         let end = if has_own_result { 0 } else { below.iter().position(is_result)? };
         let is_prose = |line: &&&str| !line.is_empty() && !line.starts_with("```");
         let lead = words(lines[..number].iter().rev().find(is_prose).unwrap_or(&""));

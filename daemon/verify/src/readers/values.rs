@@ -13,7 +13,7 @@ const HERE: &str = "you have|you are|your|installed|running|version is|is versio
 const OUTLOOK: &str = "latest|newer|older|later|requires|needs|upgrade|next|released|arrived|introduced|supports|support|from|before|than";
 
 /// What a number is multiplied or divided by to put it in other units.
-const SCALES: [f64; 17] = [
+pub(super) const SCALES: [f64; 17] = [
     1.0,
     7.0,
     8.0,
@@ -251,7 +251,9 @@ fn lone_answers(Case { clause, statement, reply, evidence, numbers, .. }: Case) 
                 && !line.contains(' ')
                 && claimed.text.contains('-') == line.contains('-')
                 && !all.contains(&line)
-                && has(clause, HERE)
+                && (has(clause, HERE)
+                    || line.split('-').any(|part| part.len() > 1 && claimed.text.split('-').any(|it| it == part))
+                        && !has(clause, "run|switch|use"))
         }
         [_] => {
             !is_echoed
