@@ -222,8 +222,15 @@ fn exit_status(Case { clause, evidence, statement, is_authoring, .. }: Case) -> 
     };
     // Each part of a pipe has a status, which the line's does not show.
     let is_of_a_part = || {
+        let pipes: Vec<_> = evidence
+            .all()
+            .iter()
+            .map(Call::line)
+            .chain([&*evidence.prompt])
+            .filter(|line| line.contains('|'))
+            .collect();
         clause[..at].iter().any(|word| {
-            word.form == Form::Code && evidence.any(|call| call.line().contains('|') && call.has_word(&word.text))
+            word.form == Form::Code && pipes.iter().any(|line| line.contains(&word.text) && *line != word.text)
         })
     };
     (is_direct
