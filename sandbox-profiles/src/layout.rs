@@ -72,6 +72,11 @@ impl Site {
         }
     }
 
+    /// The hidden paths that exist, with no link in them.
+    pub fn really_hidden(&self) -> impl Iterator<Item = PathBuf> {
+        self.hidden.iter().filter_map(|path| real(path))
+    }
+
     pub fn profile(&self) -> Profile {
         let mut profile = Profile::default();
         profile.project = project_root(&self.directory, &self.home).map(PathBuf::from);
@@ -91,7 +96,7 @@ impl Site {
         for path in startup.chain(settings).chain(self.read_only.iter().cloned()).filter_map(|path| real(&path)) {
             profile.limit(&path, Access::ReadOnly);
         }
-        for path in self.hidden.iter().filter_map(|path| real(path)) {
+        for path in self.really_hidden() {
             profile.limit(&path, Access::Hidden);
         }
         profile

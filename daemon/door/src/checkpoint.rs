@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use wisp_sandbox::{Access, Repository};
+use wisp_sandbox::Repository;
 use wisp_store::Recorder;
 use wisp_types::event::TurnChanged;
 use wisp_types::text::{clip, count, size};
@@ -93,13 +93,11 @@ impl Visit {
             let own = Repository::follow(&work_tree.join(".git")).unwrap_or_else(|| common.clone());
             Git { work_tree, index: own.join("index"), exclude: common.join("info/exclude") }
         });
-        let profile = self.profile(&Default::default());
-        let hidden = profile.rules().filter(|(path, access)| *access == Access::Hidden && path.starts_with(root));
         Ok(Project {
             root: root.clone(),
             name: git.as_ref().map_or(root, |git| &git.work_tree).clone(),
             git,
-            hidden: hidden.map(|(path, _)| path.into()).collect(),
+            hidden: self.site(&Default::default()).really_hidden().filter(|path| path.starts_with(root)).collect(),
             max_file_bytes: settings.max_file_bytes,
             max_bytes: settings.max_project_bytes,
         })
