@@ -20,7 +20,7 @@ fn answer<'a>(pieces: impl Iterator<Item = &'a str>) -> String {
 libfuzzer_sys::fuzz_target!(|reply: &str| {
     let tools = [ToolSpec { name: "run_command".into(), description: String::new(), parameters: Default::default() }];
     if text_calls::recover(reply, &tools).is_some() {
-        assert!(text_calls::may_begin(reply));
+        assert!(reply.char_indices().take(200).all(|(end, _)| text_calls::may_begin(&reply[..end])));
     }
     assert_eq!(answer([reply].into_iter()), answer(reply.split_inclusive(|_| true)));
 });

@@ -64,7 +64,7 @@ fn next_calls(text: &str, is_tagged: bool) -> Option<(Vec<ToolCall>, &str)> {
     }
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
     match values.next()? {
-        Ok(Value::Array(items)) => {
+        Ok(Value::Array(items)) if !items.is_empty() => {
             Some((items.iter().map(from_json).collect::<Option<_>>()?, &text[values.byte_offset()..]))
         }
         Ok(value) => Some((vec![from_json(&value)?], &text[values.byte_offset()..])),
@@ -77,7 +77,8 @@ fn next_calls(text: &str, is_tagged: bool) -> Option<(Vec<ToolCall>, &str)> {
 }
 
 pub fn recover(reply: &str, tools: &[ToolSpec]) -> Option<Vec<ToolCall>> {
-    let reply = reply.trim();
+    // Any other has been shown as an answer already.
+    let reply = Some(reply.trim()).filter(|reply| may_begin(reply))?;
     let fenced = FENCES.iter().find_map(|fence| reply.strip_prefix(fence)?.strip_suffix("```"));
     let (mut rest, mut calls) = (fenced.unwrap_or(reply).trim(), Vec::new());
     while !rest.is_empty() && !tools.is_empty() {
@@ -134,6 +135,8 @@ mod tests {
             r#"{"name":"read"} is the form"#,
             r#"{"name":"Ada","args":[]}"#,
             "[]",
+            r#"[[{"name":"read""#,
+            "[]<function=read></function>",
             "42",
         ] {
             assert_eq!(calls(text), [], "{text}");
