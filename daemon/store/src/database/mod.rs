@@ -64,6 +64,7 @@ enum Connection {
 }
 
 pub struct Database {
+    home: PathBuf,
     path: PathBuf,
     /// Its name carries the format's version.
     tree: &'static str,
@@ -74,7 +75,13 @@ pub struct Database {
 impl Database {
     /// Nothing is opened or made until it is needed.
     pub fn new(home: &Home, name: &str, tree: &'static str) -> Self {
-        Self { path: home.store(name), tree, keeper: home.keeper().map(Into::into), connection: Mutex::default() }
+        Self {
+            home: home.path().into(),
+            path: home.store(name),
+            tree,
+            keeper: home.keeper().map(Into::into),
+            connection: Mutex::default(),
+        }
     }
 
     pub fn path(&self) -> &std::path::Path {
@@ -130,7 +137,9 @@ impl Database {
     fn connect(&self) -> io::Result<Connection> {
         let Some(program) = &self.keeper else { return Sled::open(&self.path).map(Connection::InProcess) };
         let mut command = Command::new(program);
-        command.arg("store").arg(&self.path).env_clear().process_group(0);
+        // By a path within the home, so that it cannot make a deleted home again.
+        let within = self.path.strip_prefix(&self.home).unwrap_or(&self.path);
+        command.arg("store").arg(within).current_dir(&self.home).env_clear().process_group(0);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take());
         std::thread::Builder::new().name("reaper".into()).spawn(move || child.wait())?;
