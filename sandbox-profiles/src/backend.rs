@@ -64,7 +64,8 @@ impl Sandbox {
 
     fn trial(&self, folder: &Path) -> io::Result<()> {
         let open = folder.join("open");
-        std::fs::create_dir_all(&open)?;
+        // Not the folders above: a home that has just been deleted must stay so.
+        std::fs::create_dir(folder).and_then(|()| std::fs::create_dir(&open))?;
         let (allowed, refused) = (open.join("written"), folder.join("written"));
         let mut profile = Profile::default();
         profile.set(open.canonicalize()?, Access::Writable);

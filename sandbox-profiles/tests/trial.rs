@@ -24,3 +24,13 @@ fn too_old_a_landlock_is_refused_with_the_fix() {
     let refusal = detect(Some(Backend::Landlock), LAUNCHER, 2).unwrap_err();
     assert!(refusal.contains("wisp needs 3") && refusal.contains("Install bubblewrap"), "{refusal}");
 }
+
+#[test]
+fn a_trial_does_not_make_a_deleted_home_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let (home, launcher) = (folder.path().join("home"), Path::new(LAUNCHER));
+    let detect = || Sandbox::detect(None, launcher, &home.join("trial"), u8::MAX);
+    assert!(detect().is_err() && !home.exists());
+    std::fs::create_dir(&home).unwrap();
+    detect().unwrap();
+}

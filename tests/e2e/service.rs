@@ -104,8 +104,9 @@ fn a_daemon_whose_home_is_deleted_exits_and_one_that_loses_its_socket_finishes_f
     fs::rename(&world.wisp_home, world.home.join("trash")).unwrap();
     world.wait_for_exit(lock);
     world.wisp(&["facts", "propose", "decision a = b"]).ok();
-    // Once the index has answered, nothing is still making files for `rm` to trip over.
+    // These wait for the index and the sandbox's trial, whose new files `rm` could trip over.
     world.events(&["fact"]);
+    world.status();
     let lock = world.lock_file();
     world.shell("rm -rf ../.wisp").ok();
     world.wait_for_exit(lock);
