@@ -79,12 +79,16 @@ impl App {
     }
 
     pub fn send(&mut self, line: String, now: Instant) {
+        self.send_showing(line.clone(), &line, now);
+    }
+
+    pub fn send_showing(&mut self, line: String, shown: &str, now: Instant) {
         if crate::chat::is_farewell(&line) {
             self.effects.push(Effect::Quit);
         } else if self.activity.is_some() {
             self.queued.push_back(line);
         } else {
-            self.transcript.prompt(&line);
+            self.transcript.prompt(shown);
             self.activity = Some(Activity::new(now));
             self.effects.push(Effect::Send(line));
         }

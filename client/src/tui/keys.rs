@@ -30,9 +30,9 @@ impl App {
             },
             (Some('c'), _, Some(_)) => self.picker = None,
             (_, _, Some(picker)) => match picker.press(key) {
-                Some(Picked::Line(line)) => {
+                Some(Picked::Line(line, chosen)) => {
                     self.picker = None;
-                    self.send(line, now);
+                    self.send_showing(line, &chosen, now);
                 }
                 Some(Picked::Nothing) => self.picker = None,
                 None => {}

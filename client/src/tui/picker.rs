@@ -11,7 +11,8 @@ use crate::render::{ACCENT, MUTED, PLAIN, Para, Row, span};
 const MAX_LISTED: usize = 10;
 
 pub enum Picked {
-    Line(String),
+    /// The line that is sent, and the part of it that the person chose.
+    Line(String, String),
     Nothing,
 }
 
@@ -43,16 +44,18 @@ impl Picker {
         self.choice.options.iter().filter(|pick| pick.label.to_lowercase().contains(&wanted)).collect()
     }
 
+    fn picked(&self, values: &[String]) -> Picked {
+        Picked::Line(self.choice.line_with(values), values.join(" "))
+    }
+
     pub fn press(&mut self, key: KeyEvent) -> Option<Picked> {
         let matching = self.matching();
         let (count, at) = (matching.len().max(1), matching.get(self.index).map(|pick| pick.value.clone()));
         let typed = Some(self.editor.text().trim().to_owned()).filter(|it| self.choice.accepts_text && !it.is_empty());
         match (key.code, at) {
             (KeyCode::Esc, _) => return Some(Picked::Nothing),
-            (KeyCode::Enter, _) if self.choice.toggles => {
-                return Some(Picked::Line(self.choice.line_with(&self.choice.current)));
-            }
-            (KeyCode::Enter, at) => return at.or(typed).map(|value| Picked::Line(self.choice.line_with(&[value]))),
+            (KeyCode::Enter, _) if self.choice.toggles => return Some(self.picked(&self.choice.current)),
+            (KeyCode::Enter, at) => return at.or(typed).map(|value| self.picked(&[value])),
             (KeyCode::Char(' '), Some(value)) if self.choice.toggles => {
                 let was_on = self.choice.current.extract_if(.., |on| *on == value).count() > 0;
                 self.choice.current.extend((!was_on).then_some(value));

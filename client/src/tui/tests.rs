@@ -131,6 +131,19 @@ fn screens_and_dialogs_at_80_and_40_columns() {
 }
 
 #[test]
+fn a_pick_sends_its_whole_line_and_shows_only_what_was_chosen() {
+    let mut session = Session::in_turn(80);
+    let choice = Choice { line: "/undo 3 9f2c".into(), options: vec![Pick::new("yes", "")], ..Choice::default() };
+    session.update(Update::Choice(Box::new(choice)));
+    session.update(Update::Done);
+    session.app.transcript.take_fresh();
+    session.type_in("\r");
+    assert!(matches!(session.app.effects.last(), Some(Effect::Send(line)) if line == "/undo 3 9f2c yes"));
+    let shown = format!("{:?}", session.app.transcript.take_fresh());
+    assert!(shown.contains("yes") && !shown.contains("9f2c"), "{shown}");
+}
+
+#[test]
 fn typing_that_meets_a_dialog_approves_nothing_wherever_it_was() {
     for typed_before in 0..7 {
         for has_waited in [false, true] {
