@@ -1,7 +1,7 @@
 //! A change as a unified diff, and its count of lines.
 
 use std::fmt::Write;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use similar::{DiffTag, TextDiff};
 use wisp_types::encoding;
@@ -14,7 +14,14 @@ use crate::tree::State;
 const MAX_TEXT_BYTES: u64 = 2 << 20;
 const MAX_PATCH_BYTES: usize = 16 << 20;
 /// After this long a diff is still right, but not the shortest.
-const PATIENCE: Duration = Duration::from_millis(200);
+const PATIENCE_FOR_A_FILE: Duration = Duration::from_millis(200);
+const PATIENCE_FOR_ALL: Duration = Duration::from_secs(2);
+
+/// `began` is when the first of these files was compared.
+fn compare<'a>(old: &'a str, new: &'a str, began: Instant) -> TextDiff<'a, 'a, str> {
+    let deadline = (Instant::now() + PATIENCE_FOR_A_FILE).min(began + PATIENCE_FOR_ALL);
+    TextDiff::configure().deadline(deadline).diff_lines(old, new)
+}
 
 /// `None` for what is not text, or too long to compare.
 fn text(objects: &Objects, state: Option<&State>) -> Option<String> {
@@ -33,12 +40,12 @@ fn text(objects: &Objects, state: Option<&State>) -> Option<String> {
 }
 
 /// Added and removed.
-pub fn lines(objects: &Objects, before: Option<&State>, after: Option<&State>) -> (u64, u64) {
+pub fn lines(objects: &Objects, before: Option<&State>, after: Option<&State>, began: Instant) -> (u64, u64) {
     let Some((old, new)) = text(objects, before).zip(text(objects, after)) else { return (0, 0) };
     if old.is_empty() || new.is_empty() {
         return (new.lines().count() as u64, old.lines().count() as u64);
     }
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
+    let diff = compare(&old, &new, began);
     let edits = diff.ops().iter().map(|edit| edit.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
     edits.fold((0, 0), |(added, removed), (_, old, new)| (added + new.len() as u64, removed + old.len() as u64))
 }
@@ -54,7 +61,7 @@ fn mode(state: Option<&State>) -> Option<u32> {
 
 /// In git's form, so that `git apply` takes it. Folders, and what there is no copy of, are not in it.
 pub fn patch(objects: &Objects, changes: &[Change]) -> String {
-    let mut patch = String::new();
+    let (mut patch, began) = (String::new(), Instant::now());
     for (index, Change { path, before, after, .. }) in changes.iter().enumerate() {
         let (before, after, path) = (before.as_ref(), after.as_ref(), path.to_string_lossy());
         let (name, is_unkept) = (inert_line(&path), before.into_iter().chain(after).any(|it| it.gap().is_some()));
@@ -72,7 +79,7 @@ pub fn patch(objects: &Objects, changes: &[Change]) -> String {
         let (old_name, new_name) = (side('a', before), side('b', after));
         _ = match text(objects, before).zip(text(objects, after)) {
             Some((old, new)) => {
-                let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
+                let diff = compare(&old, &new, began);
                 write!(patch, "{}", diff.unified_diff().header(&old_name, &new_name))
             }
             None if before.map(State::content) == after.map(State::content) => Ok(()),

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 use std::{fs, io};
 
 use jiff::Timestamp;
@@ -91,12 +92,13 @@ impl Turn {
         let store = Arc::clone(&self.checkpoints);
         let mut record = self.record.take().unwrap_or_else(|| self.new_record());
         let mut changes: BTreeMap<PathBuf, _> = record.changes.drain(..).map(|it| (it.path.clone(), it)).collect();
+        let began = Instant::now();
         for ((path, before, after), doubt) in own {
             // If someone else has changed it between two actions, theirs is the version to go back to.
             let earlier = changes.remove(&path).filter(|earlier| earlier.after == before);
             let (before, doubt) = earlier.map_or((before, doubt), |earlier| (earlier.before, earlier.doubt.or(doubt)));
             if before != after || after.as_ref().is_some_and(|state| state.gap().is_some()) {
-                let lines = patch::lines(&store.objects, before.as_ref(), after.as_ref());
+                let lines = patch::lines(&store.objects, before.as_ref(), after.as_ref(), began);
                 changes.insert(path.clone(), Change { path, before, after, doubt, lines });
             }
         }
