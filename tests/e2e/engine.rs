@@ -70,6 +70,16 @@ fn killing_the_worker_fails_one_turn_and_waiting_requests_live_on() {
 }
 
 #[test]
+fn a_window_past_both_the_memory_and_the_training_is_refused_before_it_is_allocated() {
+    let _cores = all_cores();
+    let world = with_the_tiny_model();
+    world.configure(json!({ "local": { "contextLength": u32::MAX } }));
+    world.wisp(&["Talk"]).fails(1, "needs more memory than is free");
+    world.configure(json!({ "local": { "contextLength": 2048 } }));
+    has(&world.wisp(&["Talk"]).ok(), "aaaa");
+}
+
+#[test]
 fn a_corrupt_model_file_is_named_as_such() {
     let _cores = all_cores();
     let world = with_the_tiny_model();

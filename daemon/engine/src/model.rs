@@ -61,7 +61,7 @@ pub struct Model<'a> {
 impl<'a> Model<'a> {
     pub fn new(weights: &'a Weights, window: Option<u32>, cache: Option<PathBuf>) -> Result<Self> {
         let Weights { model, backend, identity, free_memory } = weights;
-        let window = window.unwrap_or_else(|| window::for_model(model, *free_memory));
+        let window = window::for_model(model, *free_memory, window)?;
         let parameters =
             LlamaContextParams::default().with_n_ctx(NonZeroU32::new(window)).with_n_batch(BATCH_TOKENS as u32);
         let context = model.new_context(backend, parameters.with_n_threads(threads()).with_n_threads_batch(threads()));

@@ -1,5 +1,6 @@
 //! How long a window the free memory allows.
 
+use anyhow::{Result, ensure};
 use llama_cpp_2::model::LlamaModel;
 
 /// Past this a local model reads too slowly to be of use, and the config can ask for more.
@@ -12,6 +13,16 @@ fn fitting(free: u64, weights: u64, bytes_per_token: u64, trained: u32) -> u32 {
     (u32::try_from(tokens).unwrap_or(u32::MAX) / 1024 * 1024).clamp(SHORTEST, LONGEST).min(trained.max(1))
 }
 
+/// Some models need far less than `bytes_per_token`, so a window that the model was trained for is always tried.
+fn allowed(window: u32, free: u64, bytes_per_token: u64, trained: u32) -> Result<u32> {
+    ensure!(
+        window <= trained || u64::from(window).saturating_mul(bytes_per_token) <= free,
+        "a window of {window} tokens needs more memory than is free, and the model was trained for {trained}; \
+         lower local.contextLength"
+    );
+    Ok(window)
+}
+
 /// A number from what the file says about the model's attention.
 pub fn attention(model: &LlamaModel, name: &str) -> Option<u64> {
     model
@@ -22,13 +33,16 @@ pub fn attention(model: &LlamaModel, name: &str) -> Option<u64> {
 }
 
 /// `free` is from before the weights were loaded.
-pub fn for_model(model: &LlamaModel, free: u64) -> u32 {
+pub fn for_model(model: &LlamaModel, free: u64, wanted: Option<u32>) -> Result<u32> {
     let usual = u64::from(model.n_embd().unsigned_abs() / model.n_head().max(1));
     let length = |kind: &str| attention(model, &format!("{kind}_length")).unwrap_or(usual);
     // Keys and values, in 16 bits. A hybrid's first layer may have no heads at all.
     let heads = if model.n_head_kv() == 0 { 8 } else { model.n_head_kv() };
     let bytes_per_token = u64::from(model.n_layer()) * u64::from(heads) * (length("key") + length("value")) * 2;
-    fitting(free, model.size(), bytes_per_token, model.n_ctx_train())
+    match wanted {
+        Some(window) => allowed(window, free, bytes_per_token, model.n_ctx_train()),
+        None => Ok(fitting(free, model.size(), bytes_per_token, model.n_ctx_train())),
+    }
 }
 
 /// In bytes: what the system could give without swapping, or the container's limit if that is less.
