@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use wisp_tests::model::{call, run, say};
-use wisp_tests::{Peer, Running, World, has, is_running, lacks};
+use wisp_tests::{Peer, Running, World, binary, has, is_running, lacks};
 
 fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
     json!({ "jsonrpc": "2.0", "id": id.into(), "method": method, "params": params })
@@ -70,6 +70,24 @@ fn the_protocol_survives_probes_and_broken_lines_and_needs_no_model() {
     assert_eq!(server.next("id", "7")["result"]["tools"].as_array().unwrap().len(), 3);
     has(&refusal(&mut server, "respond", json!({ "prompt": "Hi" })), "no model");
     assert_eq!((server.heard.len(), server.finish()), (6, (0, vec![])));
+}
+
+#[test]
+fn more_calls_at_once_than_there_are_descriptors_are_all_answered() {
+    let world = World::default();
+    world.model.improvise(|_| say("Here."));
+    world.wisp(&["daemon", "start"]).ok();
+    let mut command = world.program("sh", &["-c", r#"ulimit -n 256 && "$0" mcp"#]);
+    command.arg(binary("wisp"));
+    let mut server = Peer::start(command);
+    initialize(&mut server, json!({}));
+    for id in 1..=300 {
+        server.send(request(id, "tools/call", json!({ "name": "respond", "arguments": { "prompt": "Hi" } })));
+    }
+    for _ in 1..=300 {
+        let reply = server.next("jsonrpc", "2.0");
+        assert_eq!(reply["result"]["content"][0]["text"], "Here.", "{reply}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rmcp::RoleServer;
 use rmcp::model::{ProgressNotificationParam, ProtocolVersion, ServerRequest};
 use rmcp::service::{PeerRequestOptions, RequestContext, RequestHandle};
 use serde_json::Value;
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::{Mutex, Semaphore, mpsc};
 use wisp_proto::v1::SessionStart;
 use wisp_proto::v1::session_input::Input;
 use wisp_types::event::Details;
@@ -21,6 +21,9 @@ use crate::session::Link;
 
 /// Clients give up on a call that has shown no progress for a while.
 const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// Each session holds a descriptor, and macOS gives a process 256. Calls past this wait.
+static SESSIONS: Semaphore = Semaphore::const_new(128);
 
 pub enum Stage {
     Done(Result<Value>),
@@ -88,6 +91,7 @@ impl Call {
         _ = inputs.send(input);
         tokio::spawn(async move {
             let _turn = turn.lock().await;
+            let _session = SESSIONS.acquire().await;
             if !sender.is_closed() {
                 _ = sender.send(drive(start, queue, &sender).await);
             }
