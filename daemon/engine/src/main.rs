@@ -21,7 +21,7 @@ enum Task {
         #[arg(long)]
         cache: Option<PathBuf>,
     },
-    /// Convert a folder of llama-architecture safetensors to a GGUF file
+    /// Convert a folder of safetensors to a GGUF file
     Import { folder: PathBuf, output: PathBuf, quantisation: Quantisation },
 }
 

@@ -17,6 +17,16 @@ named_enum! {
     }
 }
 
+/// The import takes the architectures whose tensors are llama's.
+pub fn check_importable(architecture: &str) -> Result<(), String> {
+    match architecture {
+        "llama" | "smollm3" => Ok(()),
+        other => Err(format!(
+            "its architecture is {other}, and only llama and smollm3 can be imported; pull a GGUF of this model instead"
+        )),
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PullPlan {

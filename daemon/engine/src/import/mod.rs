@@ -1,4 +1,4 @@
-//! From a folder of llama-architecture safetensors to a quantised GGUF file.
+//! From a folder of safetensors to a quantised GGUF file.
 
 mod gguf;
 mod tensors;
@@ -50,17 +50,21 @@ pub fn import(folder: &Path, output: &Path, quantisation: Quantisation) -> Resul
     imported
 }
 
+/// llama.cpp has the same name for it as Hugging Face has.
+fn architecture(config: &Value) -> Result<&str> {
+    let name = config["model_type"].as_str().unwrap_or("unnamed");
+    wisp_types::pull::check_importable(name).map_err(anyhow::Error::msg)?;
+    // llama.cpp reads no setting for which of smollm3's layers go without positions: it is every fourth.
+    ensure!(
+        config["rope_scaling"].is_null() && config["no_rope_layer_interval"].as_u64().is_none_or(|every| every == 4),
+        "it encodes positions in a way that the import cannot convert; pull a GGUF of this model instead"
+    );
+    Ok(name)
+}
+
 fn convert(folder: &Path, output: &Path) -> Result<()> {
     let config: Value = read_json(folder, "config.json")?;
-    let architecture = config["model_type"].as_str().unwrap_or("unnamed");
-    ensure!(
-        architecture == "llama",
-        "its architecture is {architecture}, and only llama can be imported; pull a GGUF of this model instead"
-    );
-    ensure!(
-        config["rope_scaling"].is_null(),
-        "it scales its positions, which the import cannot convert; pull a GGUF of this model instead"
-    );
+    let architecture = architecture(&config)?;
     let shape = Shape::deserialize(&config).context("its config.json cannot be used")?;
     ensure!(
         shape.num_attention_heads > 0 && shape.vocab_size <= MAX_VOCABULARY,
@@ -72,20 +76,24 @@ fn convert(folder: &Path, output: &Path) -> Result<()> {
     let template = fs::read_to_string(folder.join("chat_template.jinja"))
         .ok()
         .or(settings["chat_template"].as_str().map(String::from));
-    let mut fields = vec![
-        ("general.architecture", Field::Text("llama".into())),
-        ("llama.context_length", Field::U32(shape.max_position_embeddings)),
-        ("llama.embedding_length", Field::U32(shape.hidden_size)),
-        ("llama.feed_forward_length", Field::U32(shape.intermediate_size)),
-        ("llama.block_count", Field::U32(shape.num_hidden_layers)),
-        ("llama.attention.head_count", Field::U32(shape.num_attention_heads)),
-        ("llama.attention.head_count_kv", Field::U32(shape.num_key_value_heads.unwrap_or(shape.num_attention_heads))),
-        ("llama.attention.key_length", Field::U32(head_rows)),
-        ("llama.attention.value_length", Field::U32(head_rows)),
-        ("llama.attention.layer_norm_rms_epsilon", Field::F32(shape.rms_norm_eps)),
-        ("llama.rope.dimension_count", Field::U32(head_rows)),
-        ("llama.rope.freq_base", Field::F32(shape.rope_theta.unwrap_or(10_000.0))),
-    ];
+    let (names, sizes): (Vec<_>, Vec<_>) = [
+        ("context_length", Field::U32(shape.max_position_embeddings)),
+        ("embedding_length", Field::U32(shape.hidden_size)),
+        ("feed_forward_length", Field::U32(shape.intermediate_size)),
+        ("block_count", Field::U32(shape.num_hidden_layers)),
+        ("attention.head_count", Field::U32(shape.num_attention_heads)),
+        ("attention.head_count_kv", Field::U32(shape.num_key_value_heads.unwrap_or(shape.num_attention_heads))),
+        ("attention.key_length", Field::U32(head_rows)),
+        ("attention.value_length", Field::U32(head_rows)),
+        ("attention.layer_norm_rms_epsilon", Field::F32(shape.rms_norm_eps)),
+        ("rope.dimension_count", Field::U32(head_rows)),
+        ("rope.freq_base", Field::F32(shape.rope_theta.unwrap_or(10_000.0))),
+    ]
+    .into_iter()
+    .map(|(name, size)| (format!("{architecture}.{name}"), size))
+    .unzip();
+    let mut fields = vec![("general.architecture", Field::Text(architecture.into()))];
+    fields.extend(names.iter().map(String::as_str).zip(sizes));
     fields.extend(template.map(|text| ("tokenizer.chat_template", Field::Text(text))));
     fields.extend(
         read_json::<tokenizer::Tokenizer>(folder, "tokenizer.json")?.fields(&settings, shape.vocab_size as usize)?,

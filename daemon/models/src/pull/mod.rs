@@ -15,7 +15,7 @@ pub(crate) use selection::choose;
 use wisp_store::config::Config;
 use wisp_store::create_private_folder;
 use wisp_types::Failure;
-use wisp_types::pull::{PullPlan, PullProgress};
+use wisp_types::pull::{PullPlan, PullProgress, check_importable};
 use wisp_types::text::size;
 
 use crate::{Models, Repository};
@@ -27,10 +27,8 @@ pub async fn plan(hub: &Hub, repository: &Repository, config: &Config) -> Result
     let failed = |problem: String| Failure::runtime(format!("{} cannot be pulled: {problem}", repository.id));
     let listing = hub.listing(&repository.id).await.map_err(failed)?;
     let mut selection = selection::select(listing.files, repository.quantisation.as_deref()).map_err(failed)?;
-    if let Some(other) = listing.architecture.filter(|architecture| selection.import && architecture != "llama") {
-        return Err(failed(format!(
-            "its architecture is {other}, and only llama can be imported; pull a GGUF of this model instead"
-        )));
+    if let Some(architecture) = listing.architecture.filter(|_| selection.import) {
+        check_importable(&architecture).map_err(failed)?;
     }
     let destination = hub.folder_of(repository);
     selection.files.iter_mut().for_each(|file| file.cached = download::cached_bytes(&destination, file));
