@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::sync::Notify;
-use wisp_types::chat::{Capabilities, Completion, Message, Piece, Prompt, ToolCall};
+use wisp_types::chat::{Capabilities, Completion, Message, Piece, Prompt, Think, ToolCall};
 
 use crate::{Backend, ModelError, Report};
 
@@ -23,10 +23,13 @@ const BLOCKED: &str = "\nThe command failed because the sandbox blocked it. Tell
 
 const FAILED: &str = "\nThat failed. Try a corrected command.";
 const NO_MATCH: &str = "\nNothing matched. Try another command.";
-/// A small model that goes on for longer is lost.
+/// A small model that goes on for longer is lost, unless it is thinking.
 const MAX_TOKENS: u32 = 600;
 
-pub struct BashBlock(pub Arc<dyn Backend>);
+pub struct BashBlock {
+    pub inner: Arc<dyn Backend>,
+    pub can_think: bool,
+}
 
 fn block(command: &str) -> Message {
     Message::assistant(format!("{FENCE}bash\n{command}\n{FENCE}"))
@@ -120,7 +123,7 @@ fn find_command(text: &str) -> Option<(&str, &str)> {
 #[async_trait::async_trait]
 impl Backend for BashBlock {
     async fn capabilities(&self) -> Result<Capabilities, ModelError> {
-        self.0.capabilities().await
+        self.inner.capabilities().await
     }
 
     fn as_sent(&self, prompt: Prompt) -> Prompt {
@@ -133,14 +136,15 @@ impl Backend for BashBlock {
             preamble += examples.len();
             messages.splice(1..1, examples);
         }
-        let max_tokens = prompt.max_tokens.or(runs_commands.then_some(MAX_TOKENS));
+        let thinks = self.can_think && prompt.think != Some(Think::Off);
+        let max_tokens = prompt.max_tokens.or((runs_commands && !thinks).then_some(MAX_TOKENS));
         Prompt { messages, preamble, max_tokens, tools: Vec::new(), greedy: true, ..prompt }
     }
 
     async fn complete(&self, prompt: Prompt, report: Report<'_>) -> Result<Completion, ModelError> {
         let runs_commands = prompt.tools.iter().any(|tool| tool.name == TOOL);
         if !runs_commands {
-            return self.0.complete(self.as_sent(prompt), report).await;
+            return self.inner.complete(self.as_sent(prompt), report).await;
         }
         // A block with the command whose result it has just been given is the model quoting itself.
         let just_answered = match &prompt.messages[..] {
@@ -171,7 +175,7 @@ impl Backend for BashBlock {
         };
         let finished = tokio::select! {
             biased;
-            finished = self.0.complete(self.as_sent(prompt), &mut forward) => Some(finished?),
+            finished = self.inner.complete(self.as_sent(prompt), &mut forward) => Some(finished?),
             () = rambling.notified() => None,
         };
         let mut completion = finished.unwrap_or_else(|| Completion { text, ..Completion::default() });

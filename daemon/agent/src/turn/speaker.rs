@@ -99,7 +99,10 @@ impl Session {
         notes.into_iter().for_each(|note| step.recorder.tell(Update::Note(note)));
         let projects = step.recorder.markers().mask_output(&projects).into_owned();
         let speaker = Speaker {
-            backend: if capabilities.tool_calling { backend } else { Arc::new(BashBlock(backend)) },
+            backend: match capabilities.tool_calling {
+                true => backend,
+                false => Arc::new(BashBlock { inner: backend, can_think: capabilities.reasoning }),
+            },
             capabilities,
             price: model.price.clone(),
             instructions: instructions(&self.visit, capabilities, self.thread.state.instructions.as_deref(), &projects),
