@@ -59,7 +59,16 @@ pub struct Parsed {
 impl Template {
     pub fn new(source: &str, bos: &str, eos: &str) -> Result<Self> {
         // With no text and no model, llama.cpp asserts.
-        let source = if source.trim().is_empty() { "chatml" } else { source };
+        let own = Self::load(if source.trim().is_empty() { "chatml" } else { source }, bos, eos)?;
+        if own.abilities.tools || !source.contains("<tool_call>") {
+            return Ok(own);
+        }
+        // llama.cpp learns a call's form from how the template writes one.
+        let completed = Self::load(&[include_str!("tagged_calls.jinja"), source].concat(), bos, eos);
+        Ok(completed.ok().filter(|template| template.abilities.tools).unwrap_or(own))
+    }
+
+    fn load(source: &str, bos: &str, eos: &str) -> Result<Self> {
         let mut template = Self { state: wisp_chat_new(), abilities: Abilities::default() };
         template.abilities = template
             .call(json!({ "verb": "load", "template": source, "bos": bos, "eos": eos }))
@@ -120,16 +129,22 @@ mod tests {
         \"arguments\": {{ call.function.arguments | tojson }}}\n</tool_call>{% endfor %}\
         <|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
 
+    fn reader() -> ToolSpec {
+        let parameters =
+            json!({ "type": "object", "properties": { "path": { "type": "string" } }, "required": ["path"] });
+        ToolSpec { name: "read_file".into(), description: "Reads a file.".into(), parameters }
+    }
+
     #[test]
     fn a_template_renders_tools_and_reads_a_call_back() {
         let mut template = Template::new(WITH_TOOLS, "", "<|im_end|>").unwrap();
-        let parameters =
-            json!({ "type": "object", "properties": { "path": { "type": "string" } }, "required": ["path"] });
-        let tools = vec![ToolSpec { name: "read_file".into(), description: "Reads.".into(), parameters }];
+        let tools = vec![reader()];
         let rendered =
             template.render(&Prompt { messages: vec![Message::user("Read a")], tools, ..Prompt::default() }).unwrap();
         assert!(
-            template.abilities.tools && rendered.prompt.contains("Reads.") && rendered.grammar.contains("read_file"),
+            template.abilities.tools
+                && rendered.prompt.contains("Reads a file.")
+                && rendered.grammar.contains("read_file"),
             "{rendered:?}"
         );
 
@@ -140,6 +155,27 @@ mod tests {
             (call.name.as_str(), serde_json::from_str::<Value>(&call.arguments).unwrap()),
             ("read_file", json!({ "path": "a" }))
         );
+    }
+
+    #[test]
+    fn a_template_that_asks_for_tags_and_drops_earlier_calls_is_completed() {
+        let source = "{% if tools %}<|im_start|>system\n{% for tool in tools %}{{ tool | tojson }}\n{% endfor %}\
+            Call one in <tool_call> tags.<|im_end|>\n{% endif %}\
+            {% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}\
+            {% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
+        assert!(!Template::load(source, "", "<|im_end|>").unwrap().abilities.tools);
+        let mut template = Template::new(source, "", "<|im_end|>").unwrap();
+        let earlier = ToolCall { id: "a1b2c3d4e".into(), ..ToolCall::new("read_file", r#"{"path":"first.md"}"#) };
+        let messages = vec![
+            Message::user("Read them"),
+            Message::Assistant { text: String::new(), calls: vec![earlier.clone()] },
+            Message::Tool { call: earlier.id, tool: earlier.name, text: "See a".into() },
+        ];
+        let rendered = template.render(&Prompt { messages, tools: vec![reader()], ..Prompt::default() }).unwrap();
+        assert!(rendered.prompt.contains("first.md") && rendered.grammar.contains("read_file"), "{rendered:?}");
+        let reply = "Next.\n<tool_call>\n{\"name\": \"read_file\", \"arguments\": {\"path\": \"a\"}}\n</tool_call>";
+        let Parsed { text, calls, .. } = template.parse(reply, false).unwrap();
+        assert_eq!((text.trim(), calls[0].name.as_str()), ("Next.", "read_file"));
     }
 
     /// `WISP_TEMPLATES` names a folder of models' own templates, each `NAME.jinja` with a `NAME.reply` that calls
@@ -153,9 +189,7 @@ mod tests {
                 b"SKIPPED real templates: WISP_TEMPLATES is not set\n",
             ));
         };
-        let parameters =
-            json!({ "type": "object", "properties": { "path": { "type": "string" } }, "required": ["path"] });
-        let tools = vec![ToolSpec { name: "read_file".into(), description: "Reads a file.".into(), parameters }];
+        let tools = vec![reader()];
         let earlier = ToolCall { id: "a1b2c3d4e".into(), ..ToolCall::new("read_file", r#"{"path":"first.md"}"#) };
         let messages = vec![
             Message::system("Be brief."),
