@@ -79,6 +79,7 @@ impl Splitter {
                     match stage {
                         Stage::Thinking => self.thinking += sure,
                         _ if self.text.is_empty() && !self.thinking.is_empty() => self.text += sure.trim_start(),
+                        _ if self.text.is_empty() => self.text += sure.trim_start_matches(['\r', '\n']),
                         _ => self.text += sure,
                     }
                     break self.held = partial.into();
@@ -112,6 +113,7 @@ mod tests {
             ("End it with `</think>`.", "", "End it with `</think>`."),
             ("Use <think>a</think> so.", "", "Use <think>a</think> so."),
             ("  a < b <", "", "  a < b <"),
+            ("\n\n  Hi\n\nthere", "", "  Hi\n\nthere"),
         ] {
             for size in 1..=whole.len() {
                 let mut splitter = Splitter::default();
