@@ -160,3 +160,25 @@ fn a_gguf_or_a_folder_of_sharded_weights_works_by_path() {
     world.wisp(&["-m", "local:./weights", "Hi"]).fails(1, "its architecture is qwen3");
     world.wisp(&["-m", "local:./absent", "Hi"]).fails(64, "no such file");
 }
+
+#[test]
+fn a_model_with_tools_is_shown_the_files_only_in_the_engine() {
+    let _cores = all_cores();
+    let template = "{% for tool in tools or [] %}Call {{ tool.function.name }} in <tool_call> tags.{% endfor %}\
+        {% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}\
+        {% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
+    let files = tiny_model().into_iter().chain([("chat_template.jinja".into(), template.into())]).collect();
+    let (world, name) = (without_a_model(&Hub::start(FALLBACK, files)), "notes-on-the-garden.md");
+    world.wisp(&["models", "pull", &format!("{FALLBACK}:q8_0"), "--yes"]).ok();
+    let read = || world.wisp(&["--json", "--tool", "run_command", "Go"]).json()["receipt"]["usage"]["input"].as_u64();
+    let without = read().unwrap();
+    world.write(name, &"weeds ".repeat(20));
+    assert!(read().unwrap() >= without + name.len() as u64);
+    assert_eq!(world.events(&["model.resolved"])[0]["details"]["capabilities"]["toolCalling"], true);
+
+    let served = World::default();
+    served.write(name, "");
+    served.model.script([wisp_tests::model::say("Gone.")]);
+    served.wisp(&["Go"]).ok();
+    assert_eq!(served.model.heard("user"), ["Go"]);
+}

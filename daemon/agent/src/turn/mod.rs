@@ -143,8 +143,8 @@ impl Session {
             }
         }
         self.thread.fit_news(speaker.capabilities.window as usize / 3);
-        if !speaker.capabilities.tool_calling && self.tools.has("run_command") {
-            for (note, seen) in bearings::bearings(&self.visit, step, prompt).await {
+        if self.tools.has("run_command") {
+            for (note, seen) in bearings::bearings(&self.visit, step, &speaker, prompt).await {
                 // The list of files is told again only when it has changed.
                 let is_told = |slot: &Slot| slot.entry.message.text().contains(&note);
                 if !self.thread.window.iter().any(is_told)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wisp_door::Step;
-use wisp_models::{Backend, BashBlock, ModelError};
+use wisp_models::{Backend, BashBlock, ModelError, ModelName};
 use wisp_store::config::{Budget, Price};
 use wisp_types::Update;
 use wisp_types::chat::{Capabilities, Completion, Piece, Prompt, Think, estimated_tokens};
@@ -33,6 +33,8 @@ const MAX_DENSITY: f64 = 4.5;
 pub struct Speaker {
     pub backend: Arc<dyn Backend>,
     pub capabilities: Capabilities,
+    /// It runs in wisp's own engine.
+    pub(super) is_built_in: bool,
     instructions: String,
     /// The part of them that is from `AGENTS.md`.
     pub(super) projects: String,
@@ -104,6 +106,7 @@ impl Session {
                 false => Arc::new(BashBlock { inner: backend, can_think: capabilities.reasoning }),
             },
             capabilities,
+            is_built_in: !matches!(model.name, ModelName::Served(..)),
             price: model.price.clone(),
             instructions: instructions(&self.visit, capabilities, self.thread.state.instructions.as_deref(), &projects),
             projects,
