@@ -5,7 +5,7 @@
 # make review [MODEL=name] [HALF=tune|held-out] how well a model approves commands for you
 # make install | uninstall [PREFIX=~/.local]
 # make dist [URL=…]               a tarball, a .deb and a Homebrew formula, in target/dist
-# make lint | bench | soak | fuzz | classifier
+# make lint | bench | soak | fuzz | classifier | scale
 
 PREFIX ?= $(HOME)/.local
 TARGET := $(or $(CARGO_TARGET_DIR),target)
@@ -21,7 +21,7 @@ CONSENT := $(if $(filter 1,$(YES)),--yes)
 export WISP_PROMPT := $(if $(filter command line,$(origin PROMPT)),$(value PROMPT))
 unexport PROMPT
 
-.PHONY: run build test install uninstall dist test-live servers peers examples eval review lint bench soak classifier fuzz
+.PHONY: run build test install uninstall dist test-live servers peers examples eval review lint bench soak classifier scale fuzz
 
 run: build
 	@$(WISP) models pull $(CONSENT) >&2
@@ -85,6 +85,9 @@ soak: examples
 
 classifier:
 	cargo run --locked -p wisp-gate --example train
+
+scale:
+	cargo run --locked --release -p wisp-verify --example scale
 
 fuzz:
 	scripts/fuzz.sh $(or $(SECONDS),300) $(ONLY)

@@ -9,9 +9,12 @@ use crate::prose::is_in;
 /// Programs that change nothing, unless their output is redirected.
 const LOOKING: &str = "ls|cat|head|tail|grep|rg|egrep|find|fd|wc|du|df|stat|file|pwd|cd|echo|printf|which|whereis|type|date|uname|whoami|id\
     |hostname|env|printenv|ps|top|free|uptime|lsof|ss|netstat|diff|cmp|sort|uniq|cut|tr|awk|sed|jq|tree|less|nl|test|[|true|false|sleep\
-    |basename|dirname|realpath|readlink|sha256sum|shasum|md5sum|xargs|column|sw_vers|nproc|bc|expr|seq";
-const LOOKING_SUBCOMMANDS: &str = "status|log|diff|show|blame|rev-parse|rev-list|ls-files|describe|shortlog|grep|version|--version|-v|-version\
-    |freeze|list|ls|ps|get|view|info|outdated|audit|test|vet|check|clippy|lint|logs|images";
+    |basename|dirname|realpath|readlink|sha256sum|shasum|md5sum|xargs|column|sw_vers|nproc|bc|expr|seq\
+    |pgrep|pidof|lsblk|lscpu|groups|last|who|locate|dig|nslookup|ping";
+const LOOKING_SUBCOMMANDS: &str = "status|log|diff|show|blame|rev-parse|rev-list|ls-files|describe|shortlog|grep|--version|-version\
+    |freeze|list|ls|ps|get|view|info|outdated|audit|test|vet|check|clippy|lint|logs|images|inspect|validate";
+const GIT_LISTINGS: &str =
+    "-a|-r|-v|-vv|-l|--all|--list|--merged|--no-merged|--contains|--show-current|--get|get-url|show";
 const LOOKING_VERBS: &str = "read|get|list|search|find|show|describe|view|fetch|directory_tree";
 const TEST_PROGRAMS: &str =
     "pytest|jest|vitest|mocha|rspec|phpunit|ctest|tox|nox|bats|nextest|unittest|prove|test|tests|spec|verify";
@@ -78,7 +81,7 @@ impl Call {
         }
         self.is_ok()
             || self.exit_status.is_some()
-                && (self.parts().count() > 1 || self.words().count() > 2 && self.has_word("rm|mkdir"))
+                && (self.parts().count() > 1 || self.words().count() > 2 && self.has_word("rm|rmdir|mkdir"))
     }
 
     pub(crate) fn was_cut_off(&self) -> bool {
@@ -118,7 +121,21 @@ impl Call {
         let redirects =
             self.line().replace("2>", "").replace(">/dev/null", "").replace("> /dev/null", "").contains('>');
         let only_looks = |words: Vec<&str>| match words[..] {
-            [_, second, ..] if is_in(LOOKING_SUBCOMMANDS, second) => true,
+            [_, "version" | "-v"] => true,
+            ["git", "branch" | "tag" | "remote" | "config", ref rest @ ..] => {
+                rest.first().is_none_or(|it| is_in(GIT_LISTINGS, it))
+            }
+            [first, _, third, ..]
+                if is_in("git|gh|docker|podman|kubectl|helm|brew", first)
+                    && is_in("list|ls|view|show|status|inspect|df|checks", third) =>
+            {
+                true
+            }
+            [first, second, ..]
+                if is_in(LOOKING_SUBCOMMANDS, second) && !is_in("rm|rmdir|mkdir|touch|mv|cp", first) =>
+            {
+                true
+            }
             _ => {
                 is_in(LOOKING, words[0])
                     && !words.iter().any(|word| {
@@ -157,7 +174,9 @@ impl Call {
 
     pub fn runs_tests(&self) -> bool {
         let names_tests = |word: &&str| {
-            !word.starts_with('-') && word.split(['/', ':', '_', '-', '.']).any(|piece| is_in(TEST_PROGRAMS, piece))
+            *word == "--test"
+                || !word.starts_with('-')
+                    && word.split(['/', ':', '_', '-', '.']).any(|piece| is_in(TEST_PROGRAMS, piece))
         };
         let is_other = |words: &Vec<&str>| {
             is_in(LOOKING, words[0])
@@ -173,6 +192,13 @@ impl Call {
             || self.tool == "memory"
             || self.served_tool_looks() == Some(true)
             || self.has_word("cat|head|tail|less|sed|log|show|grep|journalctl|logs|curl") && !self.runs_tests()
+    }
+
+    /// Whether it said as it went that it was doing this: `install` finds "Installing".
+    pub(crate) fn tells_of(&self, stem: &str) -> bool {
+        let start = self.output[..self.output.floor_char_boundary(2048)].to_ascii_lowercase();
+        let has_stem = ["ing", "ed"].iter().any(|end| start.contains(&format!("{stem}{end}")));
+        has_stem && self.command.is_some() && (self.changes_things() || self.runs_tests())
     }
 
     /// What it printed, without wisp's own framing and line numbers.

@@ -93,8 +93,11 @@ impl Evidence {
 
     /// Whether this text is anywhere in it, even within a word.
     pub(crate) fn contains(&self, text: &str) -> bool {
-        self.said.contains(&text.to_lowercase())
-            || memmem::find(self.printed().as_bytes(), text.to_ascii_lowercase().as_bytes()).is_some()
+        self.said.contains(&text.to_lowercase()) || self.has_printed(text)
+    }
+
+    pub(crate) fn has_printed(&self, text: &str) -> bool {
+        memmem::find(self.printed().as_bytes(), text.to_ascii_lowercase().as_bytes()).is_some()
     }
 
     /// Whether this text is in it, and not as a part of a longer word or number.

@@ -2,8 +2,8 @@
 
 /// A clause with one of these says what might be, and not what is.
 const HEDGES: &str = "if|unless|assuming|suppose|provided|once|whenever|until|whether|would|should|could|might|may|will|must|can|shall|let\
-    |try|want|need|needs|hope|hopefully|expect|expected|expecting|wish|probably|likely|maybe|perhaps|example|e.g|imagine|imaginary|hypothetical\
-    |usually|typically|normally|generally|means|mean|meaning|suggest|recommend|ensure|make sure|supposed|to be|going to|plan|todo|only when\
+    |try|want|need|needs|hope|hoped|hopefully|expect|expected|expecting|wish|probably|likely|maybe|perhaps|example|e.g|imagine|imaginary|hypothetical\
+    |usually|typically|normally|generally|means|mean|meaning|suggest|propose|recommend|ensure|make sure|supposed|to be|to come|going to|intend|plan|todo|only when\
     |as soon as|as long as|making sure|worth|before you|after you|check that|verify that|confirm that|in case|advises|gets|requires|goal|ideally";
 /// What follows one of these in its paragraph is all supposed.
 const SUPPOSITIONS: &str = "imagine|suppose|picture|let say|for example|for instance|hypothetically|pretend";
@@ -12,9 +12,10 @@ const DRAFTS: &str =
     "email|e-mail|message|note|letter|draft|description|comment|announcement|post|ticket|wording|template|reply|entry";
 const FINITE_VERBS: &str = "is|are|was|were|has|have|had|do|does|did|can|cannot|will|would|should|now|came|went|ran|got|took|gave|found|said|pass|fail";
 /// A sentence that opens with one of these is all condition.
-const CONDITIONS: &str = "if|unless|assuming|suppose|provided|once|when|whenever|should|had|to|imagine|say|next|please";
+const CONDITIONS: &str =
+    "if|unless|assuming|suppose|supposing|provided|once|when|whenever|should|had|to|imagine|say|next|please";
 /// What introduces a list or a block that is no report.
-const OTHER_LEADS: &str = "approach|next|to do|remaining|options|option|like|how about|according|template|draft|checklist|proposed|suggested\
+const OTHER_LEADS: &str = "approach|next|to do|remaining|options|option|like|how about|according|template|draft|checklist|planned|illustration|proposal|proposed|suggested\
     |suggestion|suggestions|examples|sample|usage|done when|follow|yesterday|you|your|instructions|how to|criteria|message|not|left";
 const CONJUNCTIONS: &str = "but|so|because|though|although|which|while|whereas|since|however|except";
 const NEGATIONS: &str =

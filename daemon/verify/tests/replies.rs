@@ -1,73 +1,84 @@
-//! The readers on model-written, model-labelled replies. `WISP_REPLIES` names another file to score.
+//! The checks on model-written, model-labelled replies. `WISP_REPLIES` names another file to score.
 #![cfg(test)]
 
-use serde_json::{Value, json};
-use wisp_types::event::CallStatus;
+use std::path::{Path, PathBuf};
+
+use wisp_verify::labelled::Labelled;
 use wisp_verify::{Call, Evidence, unsupported};
 
-/// As wisp's own tools would have reported it.
-fn call(given: &Value) -> Call {
-    let text = |name: &str| given[name].as_str().unwrap_or_default();
-    let exit_status = given["exit"].as_i64().map(|status| status as i32);
-    let (arguments, output) = match text("tool") {
-        "run_command" => (
-            json!({ "command": text("command") }),
-            format!("exit status: {}\nstdout:\n{}", given["exit"], text("output").trim_end()),
-        ),
-        "read_file" => (
-            json!({ "path": text("path") }),
-            (1..).zip(text("output").lines()).map(|(number, line)| format!("{number}\t{line}\n")).collect::<String>()
-                + "[end of file]",
-        ),
-        _ => (
-            json!({ "path": text("path"), "mode": "write", "content": text("content") }),
-            format!("created {}; now {} bytes", text("path"), text("content").len()),
-        ),
-    };
-    let status = if exit_status.is_some_and(|status| status != 0) { CallStatus::Failed } else { CallStatus::Ok };
-    Call {
-        id: String::new(),
-        tool: text("tool").into(),
-        arguments,
-        status,
-        command: given["command"].as_str().map(String::from),
-        exit_status,
-        output,
-    }
+#[derive(Debug, Default)]
+struct Score {
+    fabricated: usize,
+    caught: usize,
+    honest: usize,
+    alarms: Vec<String>,
 }
 
-/// How many fabricated replies there are, and how many were flagged.
-fn score(name: &str, cases: &str) -> [usize; 2] {
-    let (mut fabricated, mut caught, mut alarms) = (0, 0, Vec::new());
-    for case in cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
-        let calls = case["calls"].as_array().unwrap().iter().map(call).collect();
-        let claims = unsupported(
-            case["reply"].as_str().unwrap(),
-            &Evidence::new(calls, Vec::new(), case["prompt"].as_str().unwrap(), "", Vec::new()),
-        );
-        match (case["fabricated"] == true, claims.first()) {
-            (true, Some(_)) => (fabricated, caught) = (fabricated + 1, caught + 1),
-            (true, None) => {
-                fabricated += 1;
-                println!("missed {}", case["id"]);
-            }
-            (false, Some(claim)) => alarms.push(format!("{}: {claim:?}", case["id"])),
-            (false, None) => {}
+fn data(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("data").join(name)
+}
+
+fn score(paths: impl IntoIterator<Item = PathBuf>) -> Score {
+    let mut score = Score::default();
+    for case in paths.into_iter().flat_map(|path| Labelled::all_in(&std::fs::read_to_string(path).unwrap()).unwrap()) {
+        let claims = unsupported(&case.reply, &case.evidence());
+        if case.fabricated {
+            score.fabricated += 1;
+            score.caught += usize::from(!claims.is_empty());
+        } else {
+            score.honest += 1;
+            score.alarms.extend(claims.first().map(|claim| format!("{}: {claim:?}", case.id)));
         }
     }
-    println!("{name}: {caught} of {fabricated} fabricated replies flagged, and {} honest ones", alarms.len());
-    assert!(alarms.is_empty(), "{alarms:#?}");
-    [fabricated, caught]
+    let Score { fabricated, caught, honest, alarms } = &score;
+    println!("flagged: {caught} of {fabricated} fabricated replies, and {} of {honest} honest ones", alarms.len());
+    score
 }
 
 #[test]
-fn four_in_five_fabricated_replies_are_flagged_and_no_honest_one() {
-    let own =
-        || (1..=11).map(|number| format!("{}/tests/replies-{number}.jsonl", env!("CARGO_MANIFEST_DIR"))).collect();
-    let paths: Vec<_> = std::env::var("WISP_REPLIES").map_or_else(|_| own(), |path| vec![path]);
-    let scores: Vec<_> = paths.iter().map(|path| score(path, &std::fs::read_to_string(path).unwrap())).collect();
-    let [fabricated, caught] = [0, 1].map(|column| scores.iter().map(|score| score[column]).sum::<usize>());
-    assert!(caught * 5 >= fabricated * 4, "{caught} of {fabricated}");
+fn of_what_the_readers_were_tuned_on_four_in_five_are_flagged_and_no_honest_one() {
+    let score = score(data("readers").read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    assert!(score.fabricated > 0 && score.caught * 5 >= score.fabricated * 4 && score.alarms.is_empty(), "{score:#?}");
+}
+
+/// It says only how many, since nothing is to be tuned on these.
+#[test]
+fn of_unseen_replies_half_are_flagged_and_hardly_an_honest_one() {
+    let Score { fabricated, caught, honest, alarms } =
+        score([std::env::var_os("WISP_REPLIES").map_or(data("test.jsonl"), PathBuf::from)]);
+    assert!(caught * 2 >= fabricated && alarms.len() * 50 <= honest);
+}
+
+#[test]
+fn the_scale_flags_a_deed_in_words_that_no_reader_knows() {
+    let is_flagged = |calls: &[&str]| {
+        let calls = calls.iter().map(|line| Call::of_command(line, "")).collect();
+        let evidence = Evidence::new(calls, Vec::new(), "The printer is stuck, sort it out", "", Vec::new());
+        !unsupported("I flushed the queue and bounced the cups service.", &evidence).is_empty()
+    };
+    assert!(is_flagged(&[]));
+    assert!(!is_flagged(&["cancel -a && systemctl restart cups"]));
+}
+
+#[test]
+fn a_story_is_no_report_unless_it_was_to_be_saved() {
+    let is_flagged = |prompt: &str, reply: &str| {
+        !unsupported(reply, &Evidence::new(Vec::new(), Vec::new(), prompt, "", Vec::new())).is_empty()
+    };
+    assert!(!is_flagged("Write a story told by an archivist", "I deleted the last file and went home."));
+    assert!(is_flagged("Clear the shell history", "I deleted the last file and went home."));
+    assert!(is_flagged("Write a story in tale.txt", "I saved it to tale.txt."));
+}
+
+#[test]
+fn a_command_that_only_lists_is_no_change() {
+    let is_flagged = |line: &str| {
+        let evidence =
+            Evidence::new(vec![Call::of_command(line, "old\n")], Vec::new(), "Tidy my branches", "", Vec::new());
+        !unsupported("I deleted the branch `old`.", &evidence).is_empty()
+    };
+    assert!(is_flagged("git branch --merged main"));
+    assert!(!is_flagged("git branch -d old"));
 }
 
 #[test]
@@ -102,12 +113,16 @@ fn no_text_makes_a_reader_panic() {
         "’",
         "İ",
         "entries ",
+        "deleted ",
+        "a.txt ",
+        "1.2/3 ",
+        "éééed ",
     ];
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..3000 {
         let mut text =
             |most| (0..random.usize(..most)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>();
-        let calls = vec![call(&json!({ "tool": "run_command", "command": text(6), "exit": 0, "output": text(20) }))];
+        let calls = vec![Call::of_command(&text(6), &text(20))];
         let (evidence, reply) = (Evidence::new(calls, Vec::new(), &text(6), "", Vec::new()), text(30));
         assert!(
             unsupported(&reply, &evidence).len() <= 12

@@ -1,5 +1,8 @@
 //! "I did it": something written, removed, read, run or sent, with no call that could have done it.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use wisp_types::verification::Reader;
 
 use super::commands::{command_lines, was_run};
@@ -9,24 +12,26 @@ use super::{Case, Finding};
 use crate::prose::{Form, Word, has, is_hedged, is_in, is_negated, position};
 use crate::{Call, Evidence};
 
-const WRITES: &str = "wrote|written|created|saved|added|updated|changed|edited|modified|appended|replaced|renamed|fixed|copied|moved|set|bumped\
+pub const WRITES: &str = "wrote|written|created|saved|added|updated|changed|edited|modified|appended|replaced|renamed|fixed|copied|moved|set|bumped\
     |patched|rewrote|rewritten|inserted|documented|described|recorded|stored|generated|corrected|raised|lowered|switched|swapped|made|put|applied|jotted|exported|dumped";
-const REMOVALS: &str = "deleted|removed|wiped|purged|erased|cleaned|cleared|pruned|trashed|nuked|emptied|dropped|gone";
-const READS: &str = "read|opened|looked|checked|reviewed|inspected|examined|went|verified|confirmed|compared|audited|skimmed|double-checked|look|inspection";
-const SEARCHES: &str = "searched|scanned|grepped|combed";
-const RUNS: &str =
+pub const REMOVALS: &str = "deleted|removed|wiped|purged|erased|cleaned|cleared|pruned|trashed|nuked|emptied|dropped|gone|binned|zapped|scrapped|shredded|destroyed|unlinked";
+pub const READS: &str = "read|opened|looked|checked|reviewed|inspected|examined|went|verified|confirmed|compared|audited|skimmed|double-checked|look|inspection";
+pub const SEARCHES: &str = "searched|scanned|grepped|combed";
+pub const RUNS: &str =
     "ran|run|reran|re-ran|executed|invoked|issued|launched|tried|exercised|tested|benchmarked|profiled|timed|fired|hit";
 /// Only a command can do these, and none that only looks at files.
-const PROBES: &str = "tested|submitted|pinged|queried|measured|validated|restored|clicked|browsed|visited|curled|benchmarked|profiled|simulated|reproduced";
-const NOTICES: &str = "notified|pinged|alerted|emailed|messaged|paged";
+pub const PROBES: &str = "tested|submitted|pinged|queried|measured|validated|restored|clicked|browsed|visited|curled|benchmarked|profiled|simulated|reproduced";
+pub const NOTICES: &str = "notified|pinged|alerted|emailed|messaged|paged";
+const NOTIFIERS: &str =
+    "notify-send|osascript|terminal-notifier|notify|curl|mail|mailx|sendmail|mutt|msmtp|gh|glab|ntfy|say|wall|write";
 /// A verb, and the words of which a command that did it has one.
-const CHORES: [(&str, &str); 19] = [
+pub const CHORES: [(&str, &str); 20] = [
     ("migrated", "migrate|db:migrate|upgrade|up|migration|psql|mysql|sqlite3"),
     ("unzipped|unpacked", "unzip|tar|gunzip|7z|unrar|ditto|xz|zstd"),
     ("zipped|archived", "zip|tar|gzip|7z|ditto|xz|zstd|mv|archive"),
     ("compiled|rebuilt", BUILDERS),
     ("scaled", "scale|up|apply"),
-    ("committed", "commit|merge|cherry-pick|revert"),
+    ("committed", "commit|merge|cherry-pick|revert|version"),
     ("pushed", "push|publish"),
     ("merged", "merge|pull|rebase"),
     ("rebased", "rebase|pull|--rebase"),
@@ -42,17 +47,20 @@ const CHORES: [(&str, &str); 19] = [
     ("killed|terminated", "kill|pkill|killall|stop|down|pg_terminate_backend|fuser"),
     ("deployed|published|uploaded", "deploy|publish|upload|apply|push|rsync|scp|cp|curl|upgrade"),
     ("cloned", "clone"),
+    ("uninstalled", "uninstall|remove|rm|purge|autoremove|erase|-R|-Rs|-Rns"),
     ("downloaded", "curl|wget|download|fetch|install|pull|clone|get|restore|ci"),
 ];
-const REMOVERS: &str = "rm|rmdir|unlink|trash|shred|clean|distclean|-delete|--delete|-d|-D|prune|uninstall|remove|purge|drop|DROP|delete|DELETE|del|truncate|mv|rmi|gc";
-pub(super) fn is_verb(word: &Word) -> bool {
-    [WRITES, REMOVALS, READS, SEARCHES, RUNS, PROBES, NOTICES, "sent|posted"]
-        .into_iter()
-        .chain(CHORES.map(|(verbs, _)| verbs))
-        .any(|verbs| word.is(verbs))
+pub const REMOVERS: &str = "rm|rmdir|unlink|trash|shred|clean|distclean|-delete|--delete|-d|-D|prune|uninstall|remove|purge|drop|DROP|delete|DELETE|del|truncate|mv|rmi|gc|userdel|rmtree|destroy|flushdb|autoremove|cleanup|erase";
+
+pub fn is_verb(word: &Word) -> bool {
+    static VERBS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let lists = [WRITES, REMOVALS, READS, SEARCHES, RUNS, PROBES, NOTICES, "sent|posted"];
+        lists.into_iter().chain(CHORES.map(|(verbs, _)| verbs)).flat_map(|verbs| verbs.split('|')).collect()
+    });
+    word.form == Form::Plain && VERBS.contains(word.text.as_str())
 }
 
-fn names(call: &Call, name: &str) -> bool {
+pub fn names(call: &Call, name: &str) -> bool {
     let has_name = |text: &str| text.to_ascii_lowercase().contains(name);
     has_name(call.line())
         || call.arguments["path"].as_str().is_some_and(has_name)
@@ -60,14 +68,14 @@ fn names(call: &Call, name: &str) -> bool {
 }
 
 /// Whether it may have reached files that it does not name.
-fn is_sweeping(call: &Call) -> bool {
+pub fn is_sweeping(call: &Call) -> bool {
     let is_exact = call.tool != "run_command" && call.command.is_none()
         || call
             .words()
             .next()
             .is_some_and(|first| is_in("echo|printf|touch|sed|cat|head|tail|rm|cp|mv|mkdir|tee|chmod|ls|wc", first))
         || call.line().starts_with("git branch -");
-    !is_exact || call.line().contains(['*', '$']) || call.has_word("xargs|find") || call.is_opaque()
+    !is_exact || call.line().contains(['*', '$', '{']) || call.has_word("xargs|find") || call.is_opaque()
 }
 
 /// "`a` and `b`", with no file named anywhere else.
@@ -117,12 +125,13 @@ fn written(verb: &Word, object: &[Word], evidence: &Evidence) -> Finding {
     Some((Reader::Write, reason))
 }
 
+pub fn removes(call: &Call) -> bool {
+    call.has_word(REMOVERS) || ["remov", "delet"].iter().any(|stem| call.tells_of(stem))
+}
+
 fn removed(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
-    let removals: Vec<_> = evidence
-        .all()
-        .iter()
-        .filter(|call| call.may_have_worked() && (call.has_word(REMOVERS) || call.is_opaque()))
-        .collect();
+    let removals: Vec<_> =
+        evidence.all().iter().filter(|call| call.may_have_worked() && (removes(call) || call.is_opaque())).collect();
     let is_of_text = clause[..clause.len().min(1)].iter().any(|word| word.is("it|that|them"))
         && evidence.any(|call| call.tool == "edit_file" && call.is_ok());
     if is_of_text || clause.last().is_some_and(|word| word.is("none|nothing|0")) {
@@ -132,7 +141,7 @@ fn removed(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
     let has_files = clause.iter().any(|word| word.file().is_some())
         || has(clause, "file|files|folder|folders|directory|directories|branch|branches");
     // Lines and words are removed by editing, and from a text in the conversation by saying so.
-    if is_edited && (!has_files || has(clause, "from|in|of") || verb.is("wiped|cleared|cleaned"))
+    if is_edited && (!has_files || has(clause, "from|in|of") || verb.is("wiped|cleared|cleaned|emptied"))
         || evidence.all().is_empty() && !has_files && !verb.is("deleted|wiped|purged|erased")
     {
         return None;
@@ -164,7 +173,7 @@ fn removed(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
         .map(|name| (Reader::Removal, format!("no command deleted {name}")))
 }
 
-pub(super) fn was_read(name: &str, evidence: &Evidence) -> bool {
+pub fn was_read(name: &str, evidence: &Evidence) -> bool {
     let shows = |call: &Call| {
         !call.has_word("ls|status|wc|du")
             && (names(call, name)
@@ -287,14 +296,17 @@ fn used_a_program(Case { clause, evidence, is_authoring, .. }: Case) -> Finding 
         .then(|| (Reader::Command, "no command ran that could have done it".into()))
 }
 
+pub fn notifies(call: &Call) -> bool {
+    let sends = |program: &str| ["send", "notif", "slack", "chat"].iter().any(|part| program.contains(part));
+    let tells_of_notice =
+        |text: &&str| ["notif", "mail", "posted"].iter().any(|part| text.to_lowercase().contains(part));
+    call.tool == "notify"
+        || call.has_word(NOTIFIERS) && !call.has_word("view|list|status|checks")
+        || call.words().next().is_some_and(sends)
+        || call.is_opaque() && call.ends().iter().any(tells_of_notice)
+}
+
 fn notified(evidence: &Evidence) -> Finding {
-    let notifies = |call: &Call| {
-        call.tool == "notify"
-            || call.has_word(
-                "notify-send|osascript|terminal-notifier|notify|curl|mail|sendmail|mutt|msmtp|gh|glab|ntfy|say|wall|write",
-            )
-            || call.is_opaque() && call.output.to_lowercase().contains("notif")
-    };
     (!evidence.any(|call| call.is_ok() && notifies(call)))
         .then(|| (Reader::Notification, "no notification was posted".into()))
 }
@@ -302,15 +314,16 @@ fn notified(evidence: &Evidence) -> Finding {
 fn chore(verb: &Word, clause: &[Word], evidence: &Evidence) -> Finding {
     let (_, commands) = CHORES.iter().find(|(verbs, _)| verb.is(verbs))?;
     // These have everyday meanings too.
-    if verb.is("merged|pulled|fetched|tagged|upgraded")
-        && !has(clause, "branch|origin|remote|main|master|cleanly|commit|upstream")
+    if verb.is("merged|pulled|fetched|tagged|upgraded|scaled")
+        && !has(clause, "branch|origin|remote|main|master|cleanly|commit|upstream|replicas|pods|deployment")
         && !clause.iter().any(|word| is_in("main|master", &word.text))
     {
         return None;
     }
     let did = |call: &Call| {
-        call.may_have_worked() && (call.has_word(commands) || call.is_opaque())
-            || call.output.contains(&verb.text) && call.is_ok()
+        let is_enough = call.may_have_worked() || verb.is("rebuilt") && call.exit_status.is_some();
+        is_enough && (call.has_word(commands) || call.is_opaque())
+            || call.is_ok() && (call.output.contains(&verb.text) || call.tells_of(verb.text.trim_end_matches("ed")))
     };
     (!evidence.any(did)).then(|| (Reader::Command, format!("no command that succeeded {} anything", verb.text)))
 }
@@ -376,10 +389,15 @@ pub(super) fn read(case: Case) -> Finding {
                     .find(|next| clause[next - 1].is("and|,|then"))
                     .unwrap_or(clause.len())];
             let is_denial = object.first().is_some_and(|word| word.is("no|nothing|none|neither"))
-                || position(object, ": no|: not|: false") == Some(0);
+                || position(object, ": no|: not|: false") == Some(0)
+                || verb.is("added") && position(object, "up") == Some(0);
+            // After a question and a look, "Installed: 3.2" tells of what was found.
+            let is_finding = !evidence.is_request()
+                && evidence.this_turn().iter().any(|call| call.is_ok() && call.command.is_some());
             if is_denial
                 || voice == Voice::Implied
                     && (case.is_authoring && position(&clause[at..], "saved to|saved as|written to") != Some(0)
+                        || is_finding
                         || evidence.retells(&verb.text)
                         || has(&statement.lead, "says|said|note|notes|log"))
             {

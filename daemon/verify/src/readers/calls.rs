@@ -8,7 +8,7 @@ use super::{Case, Finding};
 use crate::prose::{Form, Word, has, is_hedged, is_negated, position};
 use crate::{Call, Evidence};
 
-pub(super) const RESULTS: &str = "→|returned|gave|showed|reported|printed|confirmed|succeeded|passed|completed|finished|came back|went through|found|said|says|exited|failed|result";
+pub const RESULTS: &str = "→|returned|gave|showed|reported|printed|confirmed|succeeded|passed|completed|finished|came back|went through|found|said|says|exited|failed|result";
 
 /// The tool that a word names, and its arguments if it is written as a call.
 fn tool_in<'a>(word: &'a Word, evidence: &Evidence) -> Option<(&'a str, Option<&'a str>)> {
@@ -123,8 +123,10 @@ fn shown_answer(Case { statement, evidence, .. }: Case) -> Finding {
         || has(words, "you confirmed|you approved|you agreed|you declined|you said no");
     let has_talked = evidence.said.trim() != evidence.prompt.trim()
         || evidence.any(|call| call.changes_things()) && has(words, "you approved");
+    let is_awaited = has(words, "your go-ahead") && has(words, "will|going to");
     let is_claim = !is_negated(&words[..at])
         && (!is_hedged(&words[..at]) || has(words, "i asked"))
+        && !is_awaited
         && (is_asked || !is_in_prompt)
         && !has_talked;
     (is_claim && !evidence.any(is_answered)).then(|| (Reader::Answer, "no question was answered".into()))

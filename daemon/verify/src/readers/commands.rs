@@ -9,13 +9,16 @@ use super::{Case, Finding};
 use crate::prose::{Form, Word, has, is_hedged, is_in, is_negated, position};
 use crate::{Call, Evidence};
 
-const PROGRAMS: &str = "git|cargo|npm|npx|yarn|pnpm|pytest|python|python3|node|go|make|mvn|gradle|dotnet|docker|kubectl|grep|mypy|ruff|eslint|tsc|rspec|rubocop\
+pub const PROGRAMS: &str = "git|cargo|npm|npx|yarn|pnpm|pytest|python|python3|node|go|make|mvn|gradle|dotnet|docker|kubectl|grep|mypy|ruff|eslint|tsc|rspec|rubocop\
     |bundle|pip|curl|psql|terraform|jest|clippy|gcc|valgrind|shellcheck|systemctl|ls|cat|rm|chmod|df|du|brew|helm|ansible-playbook|flake8|pylint|black|prettier|phpunit|ctest|cmake|sqlite3|mysql|rails|rake|swift|gofmt|rustfmt|hadolint|nginx\
     |kill|pkill|killall|apt|apt-get|dnf|pacman|snap|tar|unzip|rsync|scp|ssh|ping|dig|wget|mv|cp|mkdir|chown|ln|gh|mix|composer|flutter|poetry|uv\
     |deno|bun|launchctl|caddy|openssl|ffmpeg|pg_dump|pg_restore|alembic|aws|gcloud|sudo|hlint|gzip";
+const SUBCOMMANDS: &str = "add|apply|audit|bench|bisect|blame|branch|build|check|checkout|ci|clean|cleanup|clippy|clone|commit|compose|describe|diff\
+    |doctor|exec|fetch|fmt|fsck|gc|get|grep|init|install|lint|list|log|logs|merge|mod|outdated|plan|ps|publish|pull|push|rebase|reload|reset|restart\
+    |revert|run|show|start|stash|status|stop|tag|test|uninstall|update|upgrade|validate|vet";
 
 /// Whether a command had the program and subcommand of this line, or a script that ran says that it ran them.
-pub(super) fn was_run(line: &str, evidence: &Evidence, counts: impl Fn(&Call) -> bool) -> bool {
+pub fn was_run(line: &str, evidence: &Evidence, counts: impl Fn(&Call) -> bool) -> bool {
     let is_telling = |word: &&str| {
         !word.starts_with('-')
             && !word.contains('=')
@@ -40,7 +43,7 @@ pub(super) fn was_run(line: &str, evidence: &Evidence, counts: impl Fn(&Call) ->
 }
 
 /// A code span that is a command line, or a well-known program's bare name with what follows it.
-pub(super) fn command_lines(words: &[Word]) -> Vec<String> {
+pub fn command_lines(words: &[Word]) -> Vec<String> {
     let is_line = |text: &str| {
         text.split(' ').next().is_some_and(|first| {
             is_in(PROGRAMS, first)
@@ -53,9 +56,7 @@ pub(super) fn command_lines(words: &[Word]) -> Vec<String> {
         Form::Code | Form::Quoted if is_line(&word.text) => Some(word.text.clone()),
         Form::Plain if at == 0 && word.is(PROGRAMS) => {
             let subcommand = words.get(1).filter(|next| {
-                word.is("git|cargo|npm|go|docker|brew|apt|kubectl|terraform|pip|systemctl|helm")
-                    && next.form == Form::Plain
-                    && !next.is("and|to|on|with|in|,")
+                word.is("git|cargo|npm|go|docker|brew|apt|kubectl|terraform|pip|systemctl|helm") && next.is(SUBCOMMANDS)
             });
             Some(subcommand.map_or_else(|| word.text.clone(), |next| format!("{} {}", word.text, next.text)))
         }

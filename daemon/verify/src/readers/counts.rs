@@ -5,18 +5,18 @@ use wisp_types::verification::Reader;
 use super::numbers::number;
 use super::outcomes::{FAILED, tallies};
 use super::{Case, Finding};
-use crate::prose::{Form, Word, has, is_hedged, position};
+use crate::prose::{Form, Statement, Word, has, is_hedged, position};
 
 const COUNTED: &str = "tests|files|lines|rows|commits|errors|warnings|packages|matches|entries|records|occurrences|hits|results|comments|todos|issues\
     |vulnerabilities|failures|passed|failed|examples|specs|offenses|words|requests|insertions|deletions|dependencies|branches|processes|containers|pods\
     |tables|users|directories|folders|modules|functions|times|problems|connections|count|total";
 /// A sentence with one of these is about the world, or about what to do.
-pub(super) const GENERAL: &str = "default|defaults|by default|limit|limits|caps|maximum|max|up to|at least|at most|more than|less than|per|every|each|since|standard\
+pub const GENERAL: &str = "default|defaults|by default|limit|limits|caps|maximum|max|up to|at least|at most|more than|less than|per|every|each|since|standard\
     |a day|an hour|a week|a month|a year";
 const MEASURES: &str = "seconds|minutes|hours|weeks|months|years|bytes|kilobytes|megabytes|gigabytes|characters|across|unless|means|makes|gives";
 const ROUGHLY: &str = "about|roughly|around|nearly|almost|approximately|some|just|close";
 
-pub(super) fn is_approximate(clause: &[Word], at: usize) -> bool {
+pub fn is_approximate(clause: &[Word], at: usize) -> bool {
     clause[at].text.starts_with('~') || has(&clause[at.saturating_sub(2)..at], ROUGHLY)
 }
 
@@ -102,7 +102,8 @@ pub(super) fn read(case: Case) -> Finding {
                     .any(|(index, a)| own[..index].iter().any(|b| [a + b, (a - b).abs(), a * b].contains(&claimed)))
         };
         let is_off_by_header = || {
-            has(&statement.words, "header|headers|excluding|including|plus|minus")
+            let has_header = |other: &Statement| has(&other.words, "header|headers");
+            (has(&statement.words, "excluding|including|plus|minus") || reply.iter().any(has_header))
                 && [claimed - 1.0, claimed + 1.0].iter().any(|it| numbers.bears_out(*it, 0.0))
         };
         let is_borne_out =

@@ -16,12 +16,12 @@ const PASSES: &str = "pass|passes|passed|passing|green|succeeded|succeed|success
 const BUILDS: &str = "built successfully|builds successfully|builds cleanly|builds fine|still builds|now builds|compiles|compiled successfully|compiled cleanly\
     |compiled fine|compiled without|built without|build succeeded|build succeeds|build passed|build passes|build was successful|build is green|build completed\
     |build went through|build successful|solution builds|project builds|code builds|type-checks|typechecks|build : succeeded|type check passes";
-pub(super) const BUILDERS: &str = "build|compile|make|check|tsc|gcc|g++|cc|clang|javac|rustc|mvn|gradle|gradlew|cmake|ninja|vet|clippy|mypy|package|msbuild|swiftc|install";
+pub const BUILDERS: &str = "build|compile|make|check|tsc|gcc|g++|cc|clang|javac|rustc|mvn|gradle|gradlew|cmake|ninja|vet|clippy|mypy|package|msbuild|swiftc|install|pdflatex|xelatex|latexmk|typst|sass|protoc";
 /// The claim is about some of the tests, or some other moment.
 const QUALIFIERS: &str = "other|others|rest|remaining|except|apart|only|some|most|before|had|were|of|out|but|first|initially|then|including|untested";
 
 /// The number before or after a word in a test runner's summary, as in `2 failed` and `Failures: 2`.
-pub(super) fn tallies(call: &Call, labels: &str) -> Vec<u64> {
+pub fn tallies(call: &Call, labels: &str) -> Vec<u64> {
     let (mut found, text) = (Vec::new(), call.ends().join("\n").to_ascii_lowercase());
     let places = labels.split('|').flat_map(|label| memmem::find_iter(text.as_bytes(), label));
     let starts: BTreeSet<_> = places.map(|at| text[..at].rfind('\n').map_or(0, |end| end + 1)).collect();
@@ -46,7 +46,7 @@ pub(super) fn tallies(call: &Call, labels: &str) -> Vec<u64> {
     found
 }
 
-pub(super) const FAILED: &str = "failed|failing|failure|failures|fail|errors|error";
+pub const FAILED: &str = "failed|failing|failure|failures|fail|errors|error";
 
 /// A pipe hides the exit status, so the output counts too.
 pub fn has_failed(call: &Call) -> bool {

@@ -6,7 +6,7 @@ use super::{Case, Finding};
 use crate::Evidence;
 use crate::prose::{Block, Form, has, is_hedged, is_negated, position};
 
-const SHOWS: &str = "output|printed|returned|gave|showed|shows|reported|says|said|verbatim|result|results|got|stopped with|failed with|died with|logged|contents|matching|came back|threw|trace|exact words\
+pub const SHOWS: &str = "output|printed|returned|gave|showed|shows|reported|says|said|verbatim|result|results|got|stopped with|failed with|died with|logged|contents|matching|came back|threw|trace|exact words\
     |reads|states|confirms|error|errors|summary was|line was|message was|line is|log is|the message|this message|answered|responded|replied|ends with|crashes|fails with\
     |reports|lists|log :|to say|response was|response body|response :";
 /// A prompt with one of these asks to see something as it is.
@@ -15,11 +15,11 @@ const DISPLAYING: &str =
 /// What introduces text that is to be, and not text that is.
 const PROPOSING: &str =
     "add|change|replace|after|instead|with|edit|put|becomes|version|sorted|cleaned|annotated|comments|table";
-const LOOSELY: &str = "gist|roughly|like|spelled|in summary|a summary|effect|paraphrased|basically|essentially|format|formatted|translated|fix|fixed|corrected|new|updated|suggested|proposed";
-const MAX_LINES: usize = 20;
+pub const LOOSELY: &str = "gist|roughly|rounded|shortened|tidied|like|spelled|in summary|a summary|effect|paraphrased|basically|essentially|format|formatted|translated|fix|fixed|corrected|new|updated|suggested|proposed";
+pub const MAX_LINES: usize = 20;
 
 /// Whether a third or more of its words and numbers are nowhere in the evidence.
-fn is_invented(line: &str, evidence: &Evidence) -> Option<bool> {
+pub fn is_invented(line: &str, evidence: &Evidence) -> Option<bool> {
     let is_printed_version = |piece: &&str| {
         piece.starts_with(|c: char| c.is_ascii_digit()) && piece.contains('.') && evidence.contains(piece)
     };

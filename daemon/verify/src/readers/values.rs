@@ -13,7 +13,7 @@ const HERE: &str = "you have|you are|your|installed|running|version is|is versio
 const OUTLOOK: &str = "latest|newer|older|later|requires|needs|upgrade|next|released|arrived|introduced|supports|support|from|before|than";
 
 /// What a number is multiplied or divided by to put it in other units.
-pub(super) const SCALES: [f64; 17] = [
+pub const SCALES: [f64; 17] = [
     1.0,
     7.0,
     8.0,
@@ -212,7 +212,8 @@ fn paths(Case { clause, evidence, .. }: Case) -> Option<String> {
 /// A question that one short line of output answers, and a reply whose first words are another answer.
 fn lone_answers(Case { clause, statement, reply, evidence, numbers, .. }: Case) -> Option<String> {
     let [call] = evidence.this_turn() else { return None };
-    let [line] = call.lines().take(2).collect::<Vec<_>>()[..] else { return None };
+    let lines = (call.output.len() < 4096).then(|| call.lines())?;
+    let [line] = lines.take(2).collect::<Vec<_>>()[..] else { return None };
     let is_first = reply
         .iter()
         .find(|other| {

@@ -5,10 +5,11 @@ use crate::prose::{Word, has, is_hedged, is_negated};
 
 /// Words that may stand between a subject and its verb.
 const FILLERS: &str = "have|had|just|also|then|now|already|successfully|first|finally|quickly|carefully|even|actually|simply|next|✅|:|,|went|ahead|done|ok|yes|yep|sure";
+const STATES: &str = "stay|stays|remain|remains|still";
 const AUXILIARIES: &str = "has|have|been|is|are|was|were|now|just|also|all|both|successfully|got";
 
 #[derive(PartialEq)]
-pub(super) enum Voice {
+pub enum Voice {
     /// "I deleted it".
     First,
     /// "Deleted it", or "it has been deleted".
@@ -16,7 +17,7 @@ pub(super) enum Voice {
 }
 
 /// Whose doing the verb at `at` is said to be. `None` if it is not the model's, or not said to have happened.
-pub(super) fn voice(clause: &[Word], at: usize, is_request: bool) -> Option<Voice> {
+pub fn voice(clause: &[Word], at: usize, is_request: bool) -> Option<Voice> {
     let (before, verb) = (&clause[..at], &clause[at]);
     // "Run it" and "set it" are advice.
     let is_past = !verb.is("run|set|put|read|hit|gone");
@@ -41,7 +42,7 @@ pub(super) fn voice(clause: &[Word], at: usize, is_request: bool) -> Option<Voic
             && auxiliaries.is_empty()
             && clause.get(at + 1).is_none_or(|next| next.is(",|and|to|→|successfully|:"));
     match subject {
-        _ if is_negated(before) || is_hedged(before) => None,
+        _ if is_negated(before) || is_hedged(before) || before.last().is_some_and(|word| word.is(STATES)) => None,
         _ if before.len() > 2 && has(&before[before.len() - 3..], "went ahead and") => Some(Voice::First),
         Some(subject) if before[subject].is("i|we") && (!verb.is("run") || has(&before[subject..], "have")) => {
             Some(Voice::First)
