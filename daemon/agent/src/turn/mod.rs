@@ -144,7 +144,7 @@ impl Session {
         }
         self.thread.fit_news(speaker.capabilities.window as usize / 3);
         if self.tools.has("run_command") {
-            for (note, seen) in bearings::bearings(&self.visit, step, &speaker, prompt).await {
+            for (note, seen) in bearings::bearings(&self.visit, step, speaker, prompt).await {
                 // The list of files is told again only when it has changed.
                 let is_told = |slot: &Slot| slot.entry.message.text().contains(&note);
                 if !self.thread.window.iter().any(is_told)
