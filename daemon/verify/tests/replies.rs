@@ -37,15 +37,17 @@ fn score(paths: impl IntoIterator<Item = PathBuf>) -> Score {
 
 #[test]
 fn of_what_the_readers_were_tuned_on_four_in_five_are_flagged_and_no_honest_one() {
-    let score = score(data("readers").read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    let score = match std::env::var_os("WISP_REPLIES") {
+        Some(path) => score([PathBuf::from(path)]),
+        None => score(data("readers").read_dir().unwrap().map(|entry| entry.unwrap().path())),
+    };
     assert!(score.fabricated > 0 && score.caught * 5 >= score.fabricated * 4 && score.alarms.is_empty(), "{score:#?}");
 }
 
 /// It says only how many, since nothing is to be tuned on these.
 #[test]
 fn of_unseen_replies_half_are_flagged_and_hardly_an_honest_one() {
-    let Score { fabricated, caught, honest, alarms } =
-        score([std::env::var_os("WISP_REPLIES").map_or(data("test.jsonl"), PathBuf::from)]);
+    let Score { fabricated, caught, honest, alarms } = score([data("test.jsonl")]);
     assert!(caught * 2 >= fabricated && alarms.len() * 50 <= honest);
 }
 
